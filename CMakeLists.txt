@@ -1,0 +1,27 @@
+cmake_minimum_required(VERSION 3.22)
+project(anymetal VERSION 0.1.0 LANGUAGES CXX)
+
+option(ANYMETAL_PYTHON "Build the Python module" OFF)
+option(ANYMETAL_TESTS "Build the C++ tests and examples" OFF)
+option(ANYMETAL_WERROR "Treat compiler warnings as errors" OFF)
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+
+find_package(Threads REQUIRED)
+find_package(fmt REQUIRED)
+find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
+
+include(cmake/Targets.cmake)
+include(cmake/Embed.cmake)
+
+add_subdirectory(src)
+if(ANYMETAL_PYTHON)
+  add_subdirectory(python)
+endif()
+if(ANYMETAL_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

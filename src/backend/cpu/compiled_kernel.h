@@ -1,0 +1,45 @@
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <span>
+
+#include "msl/module.h"
+#include "support/disk_cache.h"
+
+namespace anymetal::cpu {
+
+/// One launch of a kernel. Everything in it has been validated.
+struct KernelLaunch {
+  std::span<void* const> buffers;  ///< One address per buffer parameter, in the order of declaration; null if unbound.
+  std::span<const std::uint32_t> threadgroup_bytes;  ///< Likewise, per threadgroup parameter; multiples of 16.
+  std::array<std::uint32_t, 3> threads;              ///< Of the whole grid. Edge groups shrink to fit it.
+  std::array<std::uint32_t, 3> group_size;           ///< Of a full group; at most 1,024 threads.
+  std::array<std::uint32_t, 3> groups;
+};
+
+/// An MSL kernel, compiled by the host's C++ compiler and loaded into this process.
+class CompiledKernel {
+ public:
+  /// Throws CompileError, also when there is no compiler.
+  CompiledKernel(const msl::Module& module, const KernelInfo& kernel, const msl::ConstantValues& constants,
+                 DiskCache& cache);
+  CompiledKernel(const CompiledKernel&) = delete;
+  CompiledKernel& operator=(const CompiledKernel&) = delete;
+  ~CompiledKernel();
+
+  /// Whether each thread needs a fiber, because the kernel has barriers or SIMD-group operations.
+  bool uses_fibers() const;
+
+  /// Runs the groups numbered [first, end), x fastest, on the calling thread. Many threads may call this at once.
+  /// Throws DeviceError if the kernel cannot go on, and OutOfMemoryError if there is no room for its fibers.
+  void run(const KernelLaunch& launch, std::uint64_t first, std::uint64_t end) const;
+
+ private:
+  struct Loaded;
+  std::unique_ptr<const Loaded> loaded_;
+};
+
+}  // namespace anymetal::cpu

@@ -1,0 +1,118 @@
+#include "backend/cuda/nvrtc.h"
+
+#include <memory>
+#include <vector>
+
+#include "backend/cuda/toolkit.h"
+#include "support/fail.h"
+
+namespace anymetal::cuda {
+namespace {
+
+struct Program;
+
+/// The entry points of nvrtc.h. Each returns 0 on success.
+struct Nvrtc {
+  int (*version)(int* major, int* minor) = nullptr;
+  const char* (*error_string)(int) = nullptr;
+  int (*create)(Program**, const char* text, const char* name, int headers, const char* const* header_texts,
+                const char* const* header_names) = nullptr;
+  int (*destroy)(Program**) = nullptr;
+  int (*compile)(Program*, int options, const char* const* option_texts) = nullptr;
+  int (*log_size)(Program*, std::size_t*) = nullptr;
+  int (*log)(Program*, char*) = nullptr;
+  int (*cubin_size)(Program*, std::size_t*) = nullptr;
+  int (*cubin)(Program*, char*) = nullptr;
+  std::string identity;
+
+  Nvrtc() {
+    const SharedLibrary library = load();
+    library.load(version, "nvrtcVersion");
+    library.load(error_string, "nvrtcGetErrorString");
+    library.load(create, "nvrtcCreateProgram");
+    library.load(destroy, "nvrtcDestroyProgram");
+    library.load(compile, "nvrtcCompileProgram");
+    library.load(log_size, "nvrtcGetProgramLogSize");
+    library.load(log, "nvrtcGetProgramLog");
+    library.load(cubin_size, "nvrtcGetCUBINSize");
+    library.load(cubin, "nvrtcGetCUBIN");
+    int major = 0;
+    int minor = 0;
+    check(version(&major, &minor));
+    identity = fmt::format("nvrtc {}.{}", major, minor);
+  }
+
+  static SharedLibrary load() {
+    try {
+      return load_toolkit_library("NVRTC, which compiles kernels for CUDA,", "nvrtc");
+    } catch (const DeviceError& error) {
+      fail<DeviceError>("{}; install the CUDA toolkit, or set CUDA_HOME to its folder", error.what());
+    }
+  }
+
+  void check(int status) const {
+    if (status != 0) fail<CompileError>("NVRTC failed: {}", error_string(status));
+  }
+
+  std::string fetch(Program* program, int (*get_size)(Program*, std::size_t*), int (*get)(Program*, char*)) const {
+    std::size_t size = 0;
+    check(get_size(program, &size));
+    std::string bytes(size, '\0');
+    check(get(program, bytes.data()));
+    return bytes;
+  }
+};
+
+const Nvrtc& nvrtc() {
+  static const Nvrtc* const loaded = new Nvrtc();  // Outlives static destructors, which may still compile.
+  return *loaded;
+}
+
+std::string run_nvrtc(const msl::Translation& source, const std::vector<std::string>& options,
+                      const ExplainFailure& explain) {
+  const Nvrtc& api = nvrtc();
+  std::vector<const char*> header_texts;
+  std::vector<const char*> header_names;
+  for (const EmbeddedFile& header : source.headers) {
+    header_texts.push_back(header.text.data());
+    header_names.push_back(header.name.data());
+  }
+  std::vector<const char*> option_texts;
+  option_texts.reserve(options.size());
+  for (const std::string& option : options) option_texts.push_back(option.c_str());
+
+  Program* created = nullptr;
+  api.check(api.create(&created, source.text.c_str(), "anymetal_kernel.cu", static_cast<int>(header_texts.size()),
+                       header_texts.data(), header_names.data()));
+  const auto destroy = [&api](Program* program) { api.destroy(&program); };
+  const std::unique_ptr<Program, decltype(destroy)> program(created, destroy);
+
+  const int status = api.compile(program.get(), static_cast<int>(option_texts.size()), option_texts.data());
+  if (status == 0) return api.fetch(program.get(), api.cubin_size, api.cubin);
+
+  std::string log = api.fetch(program.get(), api.log_size, api.log);
+  if (log.ends_with('\0')) log.pop_back();
+  constexpr int source_is_at_fault = 6;  // NVRTC_ERROR_COMPILATION
+  if (status == source_is_at_fault) throw CompileError(explain(log));
+  fail<CompileError>("{} failed with {}: {}", api.identity, api.error_string(status), log);
+}
+
+}  // namespace
+
+void require_nvrtc() {
+  nvrtc();
+}
+
+std::string compile_cubin(const msl::Translation& source, int architecture, DiskCache& cache,
+                          const ExplainFailure& explain) {
+  std::vector<std::string> options = source.options;
+  options.push_back(fmt::format("--gpu-architecture=sm_{}", architecture));
+
+  Digest key;
+  key.add(nvrtc().identity).add(source.text);
+  for (const EmbeddedFile& header : source.headers) key.add(header.name).add(header.text);
+  for (const std::string& option : options) key.add(option);
+  return cache.get_or_build(key, [&] { return run_nvrtc(source, options, explain); });
+}
+
+}  // namespace anymetal::cuda

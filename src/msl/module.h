@@ -1,0 +1,81 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "anymetal/reflection.h"
+#include "anymetal/source.h"
+#include "support/embedded_file.h"
+#include "support/hash.h"
+
+namespace anymetal::msl {
+
+/// Function constants by index, each already in the layout of its declared type. Absent ones are undefined.
+using ConstantValues = std::map<std::uint32_t, std::vector<std::byte>>;
+
+/// What a CUDA entry point is specialised for, besides the function constants.
+///
+/// The entry point is `extern "C" __global__ void anymetal_entry(...)`. It has one parameter for each of the kernel's
+/// buffer parameters, in the order of declaration, and then a `CudaLaunchInfo`.
+struct CudaVariant {
+  /// Per buffer parameter: 0 if it arrives as a pointer, or else the size of the 16-byte-aligned block of bytes that
+  /// arrives by value. Only read-only parameters arrive by value.
+  std::vector<std::uint32_t> inline_bytes;
+  /// The CUDA grid is one-dimensional and counts the groups with x fastest, for grids past CUDA's limits on y and z.
+  bool flat_grid = false;
+
+  auto operator<=>(const CudaVariant&) const = default;
+};
+
+/// The CUDA block is one-dimensional, with as many threads as a full group has.
+struct CudaLaunchInfo {
+  std::uint32_t threads[3];     ///< Of the whole grid. Where this is no multiple of `group_size`, edge groups shrink.
+  std::uint32_t group_size[3];  ///< Of a full group.
+  std::uint32_t groups[3];
+  /// Where each threadgroup parameter, in the order of declaration, starts in dynamic shared memory.
+  std::uint32_t threadgroup_offsets[31];
+};
+
+/// C++ for one kernel, which the host's compiler or NVRTC turns into code.
+struct Translation {
+  std::string text;
+  std::vector<EmbeddedFile> headers;  ///< What `text` includes, by the names that it uses.
+  std::vector<std::string> options;   ///< Compiler flags that the text's meaning depends on.
+};
+
+/// A preprocessed and reflected MSL source. It is immutable, so any number of threads may use it.
+class Module {
+ public:
+  /// Throws CompileError. `#include "..."` looks in `built_in_headers` before it looks on disk.
+  Module(std::string_view text, const SourceOptions& options, std::span<const EmbeddedFile> built_in_headers = {});
+  Module(const Module&) = delete;
+  Module& operator=(const Module&) = delete;
+  ~Module();
+
+  const SourceOptions& options() const;
+  const std::vector<KernelInfo>& kernels() const;
+  const std::vector<FunctionConstantInfo>& function_constants() const;
+
+  /// Covers the preprocessed text, with what it included, and the options that affect the code.
+  const Digest& digest() const;
+
+  /// `kernel` is an element of `kernels()`. These throw CompileError for what the translator refuses, and
+  /// ArgumentError if the kernel needs a function constant that has no value.
+  Translation translate_for_cpu(const KernelInfo& kernel, const ConstantValues& constants) const;
+  Translation translate_for_cuda(const KernelInfo& kernel, const ConstantValues& constants,
+                                 const CudaVariant& variant) const;
+
+  /// Rewrites the log of a failed compile of a translation into a message about the user's files and lines alone.
+  std::string explain_failure(const KernelInfo& kernel, std::string_view compiler_log) const;
+
+ private:
+  struct Parsed;
+  std::unique_ptr<const Parsed> parsed_;
+};
+
+}  // namespace anymetal::msl

@@ -1,0 +1,10 @@
+anymetal_add_layer(support
+  disk_cache.cpp
+  dtype.cpp
+  embedded_file.cpp
+  files.cpp
+  hash.cpp
+  mapped_file.cpp
+  settings.cpp
+  shared_library.cpp)
+target_include_directories(anymetal_support SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})

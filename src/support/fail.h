@@ -1,0 +1,15 @@
+#pragma once
+
+#include <fmt/core.h>
+
+#include "anymetal/error.h"
+
+namespace anymetal {
+
+/// Throws `E` with a formatted message.
+template <class E, class... Args>
+[[noreturn]] void fail(fmt::format_string<const Args&...> format, const Args&... args) {
+  throw E(fmt::vformat(format, fmt::make_format_args(args...)));
+}
+
+}  // namespace anymetal

@@ -1,0 +1,57 @@
+#include "support/settings.h"
+
+#include <cctype>
+#include <charconv>
+#include <cstdlib>
+
+#include "support/fail.h"
+
+namespace anymetal::settings {
+
+std::string lower_case(std::string text) {
+  for (char& letter : text) letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
+  return text;
+}
+
+std::optional<std::string> text(const char* variable) {
+  const char* raw = std::getenv(variable);
+  const std::string_view value = raw == nullptr ? "" : raw;
+  constexpr std::string_view blanks = " \t\r\n";
+  const std::size_t first = value.find_first_not_of(blanks);
+  if (first == std::string_view::npos) return std::nullopt;
+  return std::string(value.substr(first, value.find_last_not_of(blanks) + 1 - first));
+}
+
+std::optional<bool> flag(const char* variable) {
+  const std::optional<std::string> value = text(variable);
+  if (!value) return std::nullopt;
+  const std::string word = lower_case(*value);
+  if (word == "on" || word == "true" || word == "yes" || word == "1") return true;
+  if (word == "off" || word == "false" || word == "no" || word == "0") return false;
+  fail<ArgumentError>("{} is '{}'; the valid values are on, true, yes, 1, off, false, no and 0", variable, *value);
+}
+
+std::optional<unsigned> positive_number(const char* variable) {
+  const std::optional<std::string> value = text(variable);
+  if (!value) return std::nullopt;
+  unsigned number = 0;
+  const char* end = value->data() + value->size();
+  const std::from_chars_result parsed = std::from_chars(value->data(), end, number);
+  if (parsed.ec != std::errc() || parsed.ptr != end || number == 0) {
+    fail<ArgumentError>("{} is '{}'; the valid values are whole numbers from 1 up", variable, *value);
+  }
+  return number;
+}
+
+std::filesystem::path user_cache_dir() {
+  if (const auto base = text("XDG_CACHE_HOME")) return std::filesystem::path(*base) / "anymetal";
+  const std::optional<std::string> home = text("HOME");
+  if (!home) return {};
+#ifdef __APPLE__
+  return std::filesystem::path(*home) / "Library/Caches/anymetal";
+#else
+  return std::filesystem::path(*home) / ".cache/anymetal";
+#endif
+}
+
+}  // namespace anymetal::settings
