@@ -15,7 +15,7 @@ std::string checksum(Digest key, std::string_view contents) {
 }
 
 bool only_we_can_write(const std::filesystem::path& path) {
-  struct stat status {};
+  struct stat status{};
   return ::stat(path.c_str(), &status) == 0 && (status.st_uid == ::geteuid() || status.st_uid == 0) &&
          (status.st_mode & (S_IWGRP | S_IWOTH)) == 0;
 }

@@ -1,0 +1,88 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "anymetal/device.h"
+#include "anymetal/dtype.h"
+
+namespace anymetal {
+
+namespace tensor {
+struct Storage;
+}
+
+using Shape = std::vector<std::int64_t>;
+
+/// As NumPy prints it: "(2, 3)".
+std::string to_string(const Shape& shape);
+
+/// A typed, strided view of device memory. Copies and views share the memory, and any thread may use them.
+///
+/// While a program is being traced, new tensors have no memory yet, and reading or writing a value is an error.
+class Tensor {
+ public:
+  /// The contents are unspecified.
+  static Tensor empty(const Device& device, Shape shape, DType dtype);
+  static Tensor zeros(const Device& device, Shape shape, DType dtype);
+
+  /// Copies row-major elements from the host.
+  static Tensor from_bytes(const Device& device, std::span<const std::byte> bytes, Shape shape, DType dtype);
+  template <class Container>
+  static Tensor from_host(const Device& device, const Container& host, Shape shape) {
+    const std::span elements(host);
+    using T = typename decltype(elements)::value_type;
+    return from_bytes(device, std::as_bytes(elements), std::move(shape), dtype_of<T>());
+  }
+
+  /// Views all of `buffer` as row-major elements, with no copy.
+  Tensor(const Buffer& buffer, Shape shape, DType dtype);
+
+  Device device() const;
+  DType dtype() const { return dtype_; }
+  const Shape& shape() const { return shape_; }
+  /// In elements.
+  const Shape& strides() const { return strides_; }
+  std::size_t rank() const { return shape_.size(); }
+  std::int64_t size() const;
+  bool is_contiguous() const;
+
+  /// A view of the indices [begin, end) on one axis.
+  Tensor slice(std::size_t axis, std::int64_t begin, std::int64_t end) const;
+  /// A view of a contiguous tensor. One extent may be -1, which stands for the rest.
+  Tensor reshape(Shape shape) const;
+
+  /// The bytes from the first element to the last.
+  Buffer buffer() const;
+
+  /// Waits, then copies the elements to the host in row-major order.
+  void read(std::span<std::byte> host) const;
+  template <Element T>
+  std::vector<T> to_vector() const {
+    require_dtype(dtype_of<T>());
+    std::vector<T> elements(static_cast<std::size_t>(size()));
+    read(std::as_writable_bytes(std::span(elements)));
+    return elements;
+  }
+
+  /// Overwrites a contiguous tensor with row-major elements from the host.
+  void write(std::span<const std::byte> host) const;
+
+  const std::shared_ptr<tensor::Storage>& storage() const { return storage_; }
+
+ private:
+  Tensor(std::shared_ptr<tensor::Storage> storage, Shape shape, DType dtype);
+  void require_dtype(DType dtype) const;
+
+  std::shared_ptr<tensor::Storage> storage_;
+  std::int64_t offset_ = 0;  // In elements.
+  Shape shape_;
+  Shape strides_;
+  DType dtype_;
+};
+
+}  // namespace anymetal
