@@ -1,0 +1,19 @@
+find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
+execute_process(
+  COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
+  OUTPUT_VARIABLE nanobind_ROOT
+  OUTPUT_STRIP_TRAILING_WHITESPACE)
+find_package(nanobind CONFIG REQUIRED)
+
+nanobind_add_module(anymetal_python NOMINSIZE NB_SUPPRESS_WARNINGS
+  bindings/module.cpp)
+anymetal_configure_target(anymetal_python)
+target_link_libraries(anymetal_python PRIVATE anymetal)
+set_target_properties(anymetal_python PROPERTIES OUTPUT_NAME _core)
+
+if(SKBUILD)
+  install(TARGETS anymetal_python LIBRARY DESTINATION anymetal COMPONENT python)
+else()
+  # Beside the Python sources, so that the checkout's python/ folder is an importable package.
+  set_target_properties(anymetal_python PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}/anymetal)
+endif()

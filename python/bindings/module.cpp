@@ -1,0 +1,46 @@
+#include <nanobind/nanobind.h>
+
+#include <exception>
+#include <filesystem>
+
+#include "anymetal/error.h"
+
+namespace nb = nanobind;
+
+namespace anymetal::python {
+namespace {
+
+void set_python_error(const char* type, const Error& error) {
+  // A message may quote a file name or a source line that is not UTF-8.
+  const nb::object message = nb::bytes(error.what()).attr("decode")("utf-8", "backslashreplace");
+  PyErr_SetObject(nb::module_::import_("anymetal.errors").attr(type).ptr(), message.ptr());
+}
+
+void translate_exception(const std::exception_ptr& exception, void* /*payload*/) {
+  try {
+    std::rethrow_exception(exception);
+  } catch (const ArgumentError& error) {
+    set_python_error("ArgumentError", error);
+  } catch (const CompileError& error) {
+    set_python_error("CompileError", error);
+  } catch (const DeviceError& error) {
+    set_python_error("DeviceError", error);
+  } catch (const OutOfMemoryError& error) {
+    set_python_error("OutOfMemoryError", error);
+  } catch (const FormatError& error) {
+    set_python_error("FormatError", error);
+  } catch (const Error& error) {
+    set_python_error("Error", error);
+  } catch (const std::filesystem::filesystem_error& error) {
+    PyErr_SetString(PyExc_OSError, error.what());
+  }
+}
+
+}  // namespace
+}  // namespace anymetal::python
+
+NB_MODULE(_core, module) {
+  using namespace anymetal::python;
+  module.doc() = "The native part of anymetal.";
+  nb::register_exception_translator(translate_exception);
+}
