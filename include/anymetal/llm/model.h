@@ -1,0 +1,45 @@
+#pragma once
+
+#include <cstddef>
+#include <filesystem>
+#include <memory>
+#include <optional>
+
+#include "anymetal/device.h"
+#include "anymetal/llm/config.h"
+#include "anymetal/weights.h"
+
+namespace anymetal::llm {
+
+class Transformer;
+
+struct LoadOptions {
+  /// Q4_0 or Q8_0. It applies to every matrix whose rows are whole blocks and which is not already as small.
+  std::optional<WeightFormat> quantize = {};
+};
+
+/// A language model's weights on a device. It never changes, any thread may use it, and it is cheap to copy.
+class Model {
+ public:
+  /// `path` is a GGUF file, or a folder with config.json and safetensors files. They may go once this returns.
+  ///
+  /// Throws ArgumentError if a file cannot be read, and FormatError if one is damaged or asks for something that is
+  /// not implemented. Settings, names, types and shapes are all checked before any device memory is allocated.
+  static Model load(const std::filesystem::path& path, const Device& device, const LoadOptions& options = {});
+
+  const Config& config() const;
+  Device device() const;
+  /// Whether any matrix is quantised, by its file or by `LoadOptions`.
+  bool is_quantized() const;
+  /// Of device memory, for the matrices.
+  std::size_t weight_bytes() const;
+
+  const Transformer& transformer() const { return *transformer_; }
+
+ private:
+  explicit Model(std::shared_ptr<const Transformer> transformer) : transformer_(std::move(transformer)) {}
+
+  std::shared_ptr<const Transformer> transformer_;
+};
+
+}  // namespace anymetal::llm

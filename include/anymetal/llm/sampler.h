@@ -1,0 +1,53 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <random>
+#include <span>
+#include <vector>
+
+#include "anymetal/llm/config.h"
+
+namespace anymetal::llm {
+
+/// Applied in this order, as transformers does.
+struct SamplingOptions {
+  /// Divides the logits. Zero always takes the likeliest token, and the first of equals.
+  double temperature = 0;
+  /// Keeps this many of the likeliest tokens. Zero keeps all.
+  std::int64_t top_k = 0;
+  /// Keeps the fewest likeliest tokens whose probabilities reach this sum.
+  double top_p = 1;
+  /// The same seed and logits give the same tokens. With none, the system supplies one.
+  std::optional<std::uint64_t> seed = {};
+};
+
+/// Chooses tokens from logits on the host. One thread may use it at a time.
+class Sampler {
+ public:
+  /// Throws ArgumentError for an option outside its range.
+  explicit Sampler(const SamplingOptions& options);
+
+  bool is_greedy() const { return options_.temperature == 0 || options_.top_k == 1; }
+
+  /// A logit of -infinity rules its token out. Throws ArgumentError for NaN, +infinity, or if no token is left.
+  Token sample(std::span<const float> logits);
+
+ private:
+  struct Candidate {
+    float score;  // A logit, until `weigh` makes it a probability that is not normalised.
+    Token token;
+  };
+
+  static bool likelier(const Candidate& a, const Candidate& b);
+  void keep_top_k();
+  double weigh(float largest_logit);
+  double keep_top_p(double total);
+  Token draw(double total);
+
+  SamplingOptions options_;
+  std::mt19937_64 random_;
+  std::vector<Candidate> candidates_;  // Kept so that a step allocates nothing.
+};
+
+}  // namespace anymetal::llm

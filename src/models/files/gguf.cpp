@@ -1,0 +1,187 @@
+#include "models/files/gguf.h"
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <cstring>
+#include <utility>
+
+#include "models/files/refusal.h"
+#include "support/arithmetic.h"
+
+namespace anymetal::llm {
+namespace {
+
+static_assert(std::endian::native == std::endian::little, "model files are read in place");
+
+constexpr std::string_view magic = "GGUF";
+constexpr std::int64_t default_alignment = 32;
+constexpr std::uint32_t max_rank = 4;
+constexpr int max_array_depth = 8;
+// Real files have tens of settings and at most thousands of tensors.
+constexpr std::uint64_t max_entries = std::uint64_t{1} << 20;
+
+// In the order of the specification.
+enum class ValueType : std::uint32_t { U8, I8, U16, I16, U32, I32, F32, Bool, String, Array, U64, I64, F64 };
+
+struct TensorType {
+  std::uint32_t id;
+  std::string_view name;
+  std::optional<WeightFormat> format = {};
+};
+
+// Types with no format are listed so that a refusal can name them.
+constexpr auto tensor_types = std::to_array<TensorType>({
+    {0, "F32", WeightFormat::F32},
+    {1, "F16", WeightFormat::F16},
+    {30, "BF16", WeightFormat::BF16},
+    {8, "Q8_0", WeightFormat::Q8_0},
+    {2, "Q4_0", WeightFormat::Q4_0},
+    // clang-format off
+    {3, "Q4_1"}, {6, "Q5_0"}, {7, "Q5_1"}, {9, "Q8_1"}, {10, "Q2_K"}, {11, "Q3_K"}, {12, "Q4_K"}, {13, "Q5_K"},
+    {14, "Q6_K"}, {15, "Q8_K"}, {16, "IQ2_XXS"}, {17, "IQ2_XS"}, {18, "IQ3_XXS"}, {19, "IQ1_S"}, {20, "IQ4_NL"},
+    {21, "IQ3_S"}, {22, "IQ2_S"}, {23, "IQ4_XS"}, {24, "I8"}, {25, "I16"}, {26, "I32"}, {27, "I64"}, {28, "F64"},
+    {29, "IQ1_M"}, {34, "TQ1_0"}, {35, "TQ2_0"}, {39, "MXFP4"}, {40, "NVFP4"}, {41, "Q1_0"}, {42, "Q2_0"},
+    {43, "F8_E4M3"},
+    // clang-format on
+});
+
+WeightFormat format_of(std::uint32_t id, const std::string& tensor, const std::filesystem::path& file) {
+  std::string name = fmt::format("number {}", id);
+  std::string supported;
+  for (const TensorType& type : tensor_types) {
+    if (type.id == id && type.format) return *type.format;
+    if (type.id == id) name = type.name;
+    if (type.format) supported += fmt::format("{}{}", supported.empty() ? "" : ", ", type.name);
+  }
+  refuse(file, "tensor {} has type {}, but only these are implemented: {}", quote(tensor), name, supported);
+}
+
+// Reads a header from front to back. Every item consumes bytes, so no count can outrun the file.
+class HeaderReader {
+ public:
+  explicit HeaderReader(const MappedFile& file) : file_(file) {}
+
+  std::uint64_t offset() const { return offset_; }
+
+  std::string_view bytes(std::uint64_t size) {
+    require_bytes(file_, offset_, size, "its header");
+    return {reinterpret_cast<const char*>(file_.bytes().data()) + std::exchange(offset_, offset_ + size), size};
+  }
+
+  template <class T>
+  T read() {
+    T value;
+    std::memcpy(&value, bytes(sizeof(T)).data(), sizeof(T));
+    return value;
+  }
+
+  std::string_view string() { return bytes(read<std::uint64_t>()); }
+
+  std::uint64_t entry_count(std::string_view entries) {
+    const auto count = read<std::uint64_t>();
+    if (count > max_entries) refuse(file_.path(), "it claims {} {}, but the limit is {}", count, entries, max_entries);
+    return count;
+  }
+
+  Metadata::Scalar value(ValueType type, int depth = 0) {
+    switch (type) {
+      case ValueType::U8:
+        return integer<std::uint8_t>();
+      case ValueType::I8:
+        return integer<std::int8_t>();
+      case ValueType::U16:
+        return integer<std::uint16_t>();
+      case ValueType::I16:
+        return integer<std::int16_t>();
+      case ValueType::U32:
+        return integer<std::uint32_t>();
+      case ValueType::I32:
+        return integer<std::int32_t>();
+      case ValueType::U64:
+        return integer<std::uint64_t>();
+      case ValueType::I64:
+        return integer<std::int64_t>();
+      case ValueType::F32:
+        return double{read<float>()};
+      case ValueType::F64:
+        return read<double>();
+      case ValueType::Bool:
+        return read<std::uint8_t>() != 0;
+      case ValueType::String:
+        return std::string(string());
+      case ValueType::Array:
+        skip_array(depth + 1);
+        return Metadata::Skipped{};
+    }
+    refuse(file_.path(), "the file is damaged: the value at byte {} has the unknown type {}", offset_,
+           static_cast<std::uint32_t>(type));
+  }
+
+  TensorEntry tensor() {
+    std::string name(string());
+    const auto rank = read<std::uint32_t>();
+    if (rank > max_rank) refuse(file_.path(), "tensor {} has {} axes, but GGUF allows {}", quote(name), rank, max_rank);
+    std::vector<std::uint64_t> shape(rank);
+    // GGUF lists the fastest axis first.
+    std::generate(shape.rbegin(), shape.rend(), [&] { return read<std::uint64_t>(); });
+    const WeightFormat format = format_of(read<std::uint32_t>(), name, file_.path());
+    return {std::move(name), format, std::move(shape), read<std::uint64_t>()};
+  }
+
+ private:
+  template <class T>
+  Metadata::Scalar integer() {
+    const T number = read<T>();
+    if (std::in_range<std::int64_t>(number)) return static_cast<std::int64_t>(number);
+    return static_cast<double>(number);
+  }
+
+  void skip_array(int depth) {
+    if (depth > max_array_depth) refuse(file_.path(), "its arrays nest more than {} deep", max_array_depth);
+    const auto type = read<ValueType>();
+    const auto count = read<std::uint64_t>();
+    require_bytes(file_, offset_, count, "its header");
+    for (std::uint64_t i = 0; i < count; ++i) value(type, depth);
+  }
+
+  const MappedFile& file_;
+  std::uint64_t offset_ = 0;
+};
+
+}  // namespace
+
+GgufFile read_gguf(const std::filesystem::path& path) {
+  const auto file = std::make_shared<const MappedFile>(path);
+  HeaderReader header(*file);
+  if (const std::string_view start = header.bytes(magic.size()); start != magic) {
+    refuse(path, "it starts with {}, so it is no GGUF file; for a safetensors model, name its folder", quote(start));
+  }
+  if (const auto version = header.read<std::uint32_t>(); version != 2 && version != 3) {
+    refuse(path, "it has GGUF version {}, but only versions 2 and 3, little-endian, are implemented", version);
+  }
+  const std::uint64_t tensor_count = header.entry_count("tensors");
+  const std::uint64_t setting_count = header.entry_count("settings");
+
+  GgufFile gguf{Metadata(path), TensorSet(path)};
+  for (std::uint64_t i = 0; i < setting_count; ++i) {
+    const std::string key(header.string());
+    gguf.metadata.add(key, header.value(header.read<ValueType>()));
+  }
+  const auto alignment = static_cast<std::uint64_t>(gguf.metadata.count("general.alignment", default_alignment));
+  if (alignment % 8 != 0) gguf.metadata.refuse_value("general.alignment", "it must be a multiple of 8");
+
+  std::vector<TensorEntry> entries;
+  for (std::uint64_t i = 0; i < tensor_count; ++i) {
+    const TensorEntry& entry = entries.emplace_back(header.tensor());
+    if (entry.offset % alignment != 0) {
+      refuse(path, "the file is damaged: tensor {} has offset {}, which is no multiple of the alignment, {}",
+             quote(entry.name), entry.offset, alignment);
+    }
+  }
+  // A file with no tensors need not pad its header.
+  if (!entries.empty()) gguf.tensors.add(file, round_up(header.offset(), alignment), std::move(entries));
+  return gguf;
+}
+
+}  // namespace anymetal::llm

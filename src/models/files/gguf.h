@@ -1,0 +1,18 @@
+#pragma once
+
+#include <filesystem>
+
+#include "models/files/metadata.h"
+#include "models/files/tensor_set.h"
+
+namespace anymetal::llm {
+
+struct GgufFile {
+  Metadata metadata;  // Arrays are skipped.
+  TensorSet tensors;
+};
+
+/// Maps a little-endian GGUF file of version 2 or 3, and checks its header. Throws FormatError.
+GgufFile read_gguf(const std::filesystem::path& path);
+
+}  // namespace anymetal::llm

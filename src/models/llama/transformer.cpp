@@ -1,0 +1,147 @@
+#include "models/llama/transformer.h"
+
+#include <initializer_list>
+
+#include "models/files/refusal.h"
+#include "models/llama/rope.h"
+
+namespace anymetal::llm {
+
+// Moves stored tensors to the device, and drops their pages so that the model is never resident twice.
+class Transformer::Loader {
+ public:
+  Loader(const Device& device, std::optional<WeightFormat> quantize, float norm_epsilon)
+      : device_(device), quantize_(quantize), norm_epsilon_(norm_epsilon) {}
+
+  RmsNorm norm(const StoredTensor& tensor) const {
+    RmsNorm result{Tensor::from_host(device_, tensor.to_floats(), tensor.shape), norm_epsilon_};
+    result.weight.buffer().freeze();
+    return result;
+  }
+
+  WeightMatrix matrix(const StoredTensor& tensor) const { return stack({&tensor}, format_for(tensor)); }
+
+  Layer layer(const LayerParts<StoredTensor>& parts) const {
+    // One kernel reads the gate and the up matrix, so they share a format. Only float32 holds any two exactly.
+    const WeightFormat gated =
+        format_for(parts.gate) == format_for(parts.up) ? format_for(parts.up) : WeightFormat::F32;
+    return {
+        .attention_norm = norm(parts.attention_norm),
+        .query_key_value = query_key_value(parts),
+        .attention_output = matrix(parts.attention_output),
+        .feed_forward_norm = norm(parts.feed_forward_norm),
+        .gate = stack({&parts.gate}, gated),
+        .up = stack({&parts.up}, gated),
+        .down = matrix(parts.down),
+    };
+  }
+
+ private:
+  WeightFormat format_for(const StoredTensor& tensor) const {
+    const auto bytes_per_weight = [](WeightFormat format) {
+      return static_cast<double>(block_bytes(format)) / static_cast<double>(block_weights(format));
+    };
+    const bool converts = quantize_ && tensor.shape.back() % block_weights(*quantize_) == 0 &&
+                          bytes_per_weight(*quantize_) < bytes_per_weight(tensor.format);
+    return converts ? *quantize_ : tensor.format;
+  }
+
+  std::vector<WeightMatrix> query_key_value(const LayerParts<StoredTensor>& parts) const {
+    const WeightFormat format = format_for(parts.query);
+    if (format_for(parts.key) == format && format_for(parts.value) == format) {
+      return {stack({&parts.query, &parts.key, &parts.value}, format)};
+    }
+    return {matrix(parts.query), matrix(parts.key), matrix(parts.value)};
+  }
+
+  WeightMatrix stack(std::initializer_list<const StoredTensor*> tensors, WeightFormat format) const {
+    std::vector<HostMatrix> parts;
+    std::string names;
+    for (const StoredTensor* tensor : tensors) {
+      parts.push_back(tensor->matrix());
+      names += (names.empty() ? "" : ", ") + quote(tensor->name);
+    }
+    try {
+      WeightMatrix packed(device_, parts, format);
+      for (const StoredTensor* tensor : tensors) tensor->evict();
+      return packed;
+    } catch (const ArgumentError& error) {
+      refuse((*tensors.begin())->file->path(), "cannot load {} as {}: {}", names, name_of(format), error.what());
+    }
+  }
+
+  Device device_;
+  std::optional<WeightFormat> quantize_;
+  float norm_epsilon_;
+};
+
+Transformer::Transformer(const Checkpoint& checkpoint, const Device& device, std::optional<WeightFormat> quantize)
+    : Transformer(checkpoint, Loader(device, quantize, checkpoint.config.norm_epsilon)) {}
+
+Transformer::Transformer(const Checkpoint& checkpoint, const Loader& loader)
+    : config_(checkpoint.config),
+      embedding_(loader.matrix(checkpoint.embedding)),
+      output_norm_(loader.norm(checkpoint.output_norm)) {
+  for (const auto& parts : checkpoint.layers) layers_.push_back(loader.layer(parts));
+  if (checkpoint.output) output_ = loader.matrix(*checkpoint.output);
+}
+
+std::vector<WeightMatrix> Transformer::matrices() const {
+  std::vector<WeightMatrix> all{embedding_};
+  for (const Layer& layer : layers_) {
+    all.insert(all.end(), layer.query_key_value.begin(), layer.query_key_value.end());
+    all.insert(all.end(), {layer.attention_output, layer.gate, layer.up, layer.down});
+  }
+  if (output_) all.push_back(*output_);
+  return all;
+}
+
+AttentionState Transformer::make_attention_state(std::int64_t capacity, DType cache_dtype) const {
+  const Shape shape{config_.kv_heads, capacity, config_.head_size};
+  std::vector<KvCache> caches;
+  caches.reserve(layers_.size());
+  for (std::size_t i = 0; i < layers_.size(); ++i) {
+    caches.push_back({Tensor::empty(device(), shape, cache_dtype), Tensor::empty(device(), shape, cache_dtype)});
+  }
+  return {std::move(caches), make_rope(device(), config_, capacity)};
+}
+
+Tensor Transformer::attend(const Layer& layer, const Tensor& x, const Tensor& position, const Rope& rope,
+                           const KvCache& cache) const {
+  const auto project = [&](std::size_t i) {
+    return linear(x, layer.query_key_value[i], {.norm = layer.attention_norm});
+  };
+  if (layer.query_key_value.size() > 1) {
+    return cached_attention(project(0), project(1), project(2), position, rope, cache);
+  }
+  const Tensor stacked = project(0);
+  const std::int64_t keys_begin = config_.heads * config_.head_size;
+  const std::int64_t values_begin = keys_begin + config_.kv_heads * config_.head_size;
+  return cached_attention(stacked.slice(1, 0, keys_begin), stacked.slice(1, keys_begin, values_begin),
+                          stacked.slice(1, values_begin, stacked.shape()[1]), position, rope, cache);
+}
+
+Tensor Transformer::hidden_states(const Tensor& tokens, const Tensor& position, const AttentionState& state,
+                                  std::int64_t wanted) const {
+  const std::int64_t count = tokens.size();
+  Tensor x = embedding(embedding_, tokens);
+  for (std::size_t i = 0; i < layers_.size(); ++i) {
+    const Layer& layer = layers_[i];
+    Tensor attended = attend(layer, x, position, state.rope, state.caches[i]);
+    // Once the last layer has stored its keys and values, nothing depends on the other rows.
+    if (i + 1 == layers_.size() && wanted < count) {
+      attended = attended.slice(0, count - wanted, count);
+      x = x.slice(0, count - wanted, count);
+    }
+    x = linear(attended, layer.attention_output, {.residual = x});
+    const Tensor activated = linear(x, layer.up, {.norm = layer.feed_forward_norm, .gate = layer.gate});
+    x = linear(activated, layer.down, {.residual = x});
+  }
+  return x;
+}
+
+Tensor Transformer::logits(const Tensor& hidden) const {
+  return linear(hidden, output_ ? *output_ : embedding_, {.norm = output_norm_});
+}
+
+}  // namespace anymetal::llm

@@ -1,0 +1,41 @@
+#include "anymetal/llm/model.h"
+
+#include <algorithm>
+
+#include "models/llama/checkpoint.h"
+#include "models/llama/transformer.h"
+#include "support/fail.h"
+
+namespace anymetal::llm {
+
+Model Model::load(const std::filesystem::path& path, const Device& device, const LoadOptions& options) {
+  if (options.quantize && !anymetal::is_quantized(*options.quantize)) {
+    fail<ArgumentError>("cannot quantize to {}: the choices are q4_0 and q8_0", name_of(*options.quantize));
+  }
+  std::error_code ignored;
+  const Checkpoint checkpoint =
+      std::filesystem::is_directory(path, ignored) ? checkpoint_from_hugging_face(path) : checkpoint_from_gguf(path);
+  return Model(std::make_shared<const Transformer>(checkpoint, device, options.quantize));
+}
+
+const Config& Model::config() const {
+  return transformer_->config();
+}
+
+Device Model::device() const {
+  return transformer_->device();
+}
+
+bool Model::is_quantized() const {
+  const std::vector<WeightMatrix> matrices = transformer_->matrices();
+  return std::any_of(matrices.begin(), matrices.end(),
+                     [](const WeightMatrix& matrix) { return anymetal::is_quantized(matrix.format()); });
+}
+
+std::size_t Model::weight_bytes() const {
+  std::size_t total = 0;
+  for (const WeightMatrix& matrix : transformer_->matrices()) total += matrix.bytes();
+  return total;
+}
+
+}  // namespace anymetal::llm
