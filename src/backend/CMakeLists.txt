@@ -1,5 +1,15 @@
 anymetal_add_layer(backend
+  cpu/cpu_backend.cpp
+  cpu/execute.cpp
+  cpu/queue.cpp
+  cuda/blas.cpp
+  cuda/cuda_backend.cpp
+  cuda/driver_api.cpp
+  cuda/graph.cpp
+  cuda/kernel.cpp
   cuda/nvrtc.cpp
-  cuda/toolkit.cpp)
+  cuda/queue.cpp
+  cuda/toolkit.cpp
+  registry.cpp)
 
 include(cpu/kernels.cmake)

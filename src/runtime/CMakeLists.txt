@@ -1,0 +1,18 @@
+anymetal_add_layer(runtime
+  buffer.cpp
+  command_buffer.cpp
+  constants.cpp
+  device.cpp
+  device_registry.cpp
+  device_state.cpp
+  dispatch.cpp
+  encoder.cpp
+  grid.cpp
+  hazards.cpp
+  library.cpp
+  memory_pool.cpp
+  module.cpp
+  options.cpp
+  pipeline_cache.cpp
+  stream.cpp
+  stream_state.cpp)

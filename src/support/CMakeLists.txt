@@ -1,4 +1,5 @@
 anymetal_add_layer(support
+  cpu_count.cpp
   disk_cache.cpp
   dtype.cpp
   embedded_file.cpp
@@ -6,5 +7,7 @@ anymetal_add_layer(support
   hash.cpp
   mapped_file.cpp
   settings.cpp
-  shared_library.cpp)
+  shared_library.cpp
+  thread_pool.cpp
+  value.cpp)
 target_include_directories(anymetal_support SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})

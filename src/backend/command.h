@@ -1,0 +1,94 @@
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <span>
+#include <variant>
+#include <vector>
+
+// What the runtime hands to a backend. All of it has been validated, and its memory outlives its execution.
+namespace anymetal::backend {
+
+class Kernel;
+class Memory;
+
+/// A byte range of `memory`. With no memory, it is a range of the dispatch's inline data, or unbound if it is empty.
+struct Binding {
+  Memory* memory = nullptr;
+  std::size_t offset = 0;
+  std::size_t size = 0;
+  bool writes = false;
+  bool frozen = false;
+
+  bool is_inline() const { return memory == nullptr && size > 0; }
+};
+
+struct Grid {
+  std::array<std::uint32_t, 3> threads;
+  std::array<std::uint32_t, 3> group_size;
+  std::array<std::uint32_t, 3> groups;
+
+  std::uint32_t threads_per_group() const { return group_size[0] * group_size[1] * group_size[2]; }
+  /// Below 2^31.
+  std::uint64_t group_count() const { return std::uint64_t{groups[0]} * groups[1] * groups[2]; }
+};
+
+/// Aligned for every MSL type.
+struct alignas(32) InlineWord {
+  std::array<std::byte, 32> bytes;
+};
+
+/// An inline argument is followed by zeros up to this size, so that a backend can pass it in one of a few sizes.
+constexpr std::size_t inline_capacity(std::size_t size) {
+  return std::max<std::size_t>(64, std::bit_ceil(size));
+}
+
+/// Has one binding per buffer parameter, in the order of declaration.
+struct Dispatch {
+  const Kernel* kernel = nullptr;
+  Grid grid{};
+  std::vector<InlineWord> inline_data;
+  std::vector<std::uint32_t> threadgroup_bytes;  ///< Per threadgroup parameter; multiples of 16.
+
+  const std::byte* inline_bytes(const Binding& binding) const {
+    return reinterpret_cast<const std::byte*>(inline_data.data()) + binding.offset;
+  }
+};
+
+/// Has two bindings that do not overlap: the source, then the target.
+struct Copy {};
+
+/// Has one binding.
+struct Fill {
+  std::uint8_t byte = 0;
+};
+
+/// Each backend derives its own context from this, and passes no other.
+struct NativeContext {
+  std::span<void* const> addresses;  ///< Of the bindings, as the device sees them.
+
+  template <class T>
+  T* address(std::size_t binding) const {
+    return static_cast<T*>(addresses[binding]);
+  }
+};
+
+/// Work that is no pipeline, such as a vendor's matmul. It touches only its bindings. A backend may call `run` once
+/// and replay what it did, on any thread. `run` must own no buffer, since the device's lock may be held when it dies.
+struct Native {
+  std::function<void(const NativeContext&)> run;
+};
+
+struct Command {
+  std::vector<Binding> bindings;
+  std::variant<Dispatch, Copy, Fill, Native> action;
+  /// The earlier commands of the same list that must end before this one starts, latest first. Order is transitive:
+  /// most edges that others imply are left out.
+  std::vector<std::uint32_t> after;
+};
+
+}  // namespace anymetal::backend

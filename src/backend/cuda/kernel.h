@@ -1,0 +1,46 @@
+#pragma once
+
+#include <array>
+#include <memory>
+#include <string>
+
+#include "backend/backend.h"
+#include "backend/cuda/gpu.h"
+
+namespace anymetal::cuda {
+
+/// The variant that a pipeline is first compiled for: read-only references arrive by value, and all else by pointer.
+msl::CudaVariant default_variant(const KernelInfo& kernel);
+
+std::string compile_msl(const msl::Module& module, const KernelInfo& kernel, const msl::ConstantValues& constants,
+                        const msl::CudaVariant& variant, int architecture, DiskCache& cache);
+std::string compile_native(const backend::NativeSource& source, int architecture, DiskCache& cache);
+
+std::unique_ptr<backend::Kernel> load_kernel(Gpu& gpu, std::shared_ptr<const msl::Module> module,
+                                             const KernelInfo& kernel, const msl::ConstantValues& constants);
+std::unique_ptr<backend::Kernel> load_kernel(Gpu& gpu, const backend::NativeSource& source);
+
+/// A dispatch in the driver's terms. It points into the command and into itself.
+class KernelCall {
+ public:
+  explicit KernelCall(const backend::Command& command);
+  KernelCall(const KernelCall&) = delete;
+  KernelCall& operator=(const KernelCall&) = delete;
+
+  const KernelNodeParams& params() const { return params_; }
+  const std::string& name() const { return *name_; }
+  /// Whether it may be launched while its predecessor still runs.
+  bool may_start_early() const { return may_start_early_; }
+
+ private:
+  static constexpr std::size_t max_buffers = 31;
+
+  std::array<Address, max_buffers> addresses_;
+  std::array<void*, max_buffers + 1> arguments_;
+  msl::CudaLaunchInfo launch_info_{};
+  KernelNodeParams params_{};
+  const std::string* name_;
+  bool may_start_early_;
+};
+
+}  // namespace anymetal::cuda

@@ -1,0 +1,15 @@
+#include "backend/registry.h"
+
+#include <array>
+
+#include "backend/cpu/cpu_backend.h"
+#include "backend/cuda/cuda_backend.h"
+
+namespace anymetal::backend {
+
+std::span<const Driver> drivers() {
+  static const std::array all{cuda::driver(), cpu::driver()};
+  return all;
+}
+
+}  // namespace anymetal::backend

@@ -1,0 +1,150 @@
+#include <algorithm>
+#include <array>
+
+#include "anymetal/encoder.h"
+#include "runtime/command_sink.h"
+#include "runtime/device_state.h"
+#include "runtime/grid.h"
+#include "support/fail.h"
+
+namespace anymetal {
+namespace {
+
+constexpr std::size_t max_buffers = 31;
+
+/// Checks one argument against its parameter, and turns it into a binding.
+class Binder {
+ public:
+  Binder(const runtime::DeviceState& device, const ParameterInfo& parameter, backend::Dispatch& dispatch)
+      : device_(device), parameter_(parameter), type_(parameter.type), dispatch_(dispatch) {}
+
+  backend::Binding operator()(std::monostate /*unbound*/) const {
+    // Compilers may load through a reference before the branch that guards its use, so it must be readable.
+    const bool readable = parameter_.is_reference && !parameter_.writable && type_.size < inline_argument_limit;
+    return readable && type_.size > 0 ? reserve_inline(type_.size) : backend::Binding{};
+  }
+
+  backend::Binding operator()(const Argument::Bound& bound) const {
+    const Buffer& buffer = bound.buffer;
+    if (buffer.offset() % type_.alignment != 0) {
+      fail<ArgumentError>("'{}' has type {} and needs an offset that is a multiple of {}, but got {}", parameter_.name,
+                          type_.name, type_.alignment, buffer.offset());
+    }
+    if (parameter_.is_reference) require_whole_object(buffer.size());
+    const bool writes = bound.access ? bound.access == Access::ReadWrite : parameter_.writable;
+    return runtime::bind(device_, buffer, writes, parameter_.name);
+  }
+
+  backend::Binding operator()(const Argument::Bytes& bytes) const {
+    require_read_only();
+    if (parameter_.is_reference || !bytes.empty()) require_whole_object(bytes.size());
+    const backend::Binding binding = reserve_inline(bytes.size());
+    std::copy(bytes.begin(), bytes.end(), inline_bytes(binding).begin());
+    return binding;
+  }
+
+  backend::Binding operator()(const Value& value) const {
+    require_read_only();
+    const auto* list = std::get_if<Value::List>(&value.data());
+    if (list == nullptr || parameter_.is_reference || !holds_elements(*list)) {
+      const backend::Binding binding = reserve_inline(type_.size);
+      value.encode(type_, parameter_.name, inline_bytes(binding));
+      return binding;
+    }
+    const TypeLayout array{.kind = TypeLayout::Kind::Array,
+                           .name = type_.name + "*",
+                           .size = list->size() * type_.size,
+                           .count = list->size(),
+                           .fields = {{.type = type_}}};
+    const backend::Binding binding = reserve_inline(array.size);
+    value.encode(array, parameter_.name, inline_bytes(binding));
+    return binding;
+  }
+
+ private:
+  /// Whether a list for a pointer has its elements, rather than the lanes or fields of a single one.
+  bool holds_elements(const Value::List& list) const {
+    return type_.kind == TypeLayout::Kind::Scalar || std::all_of(list.begin(), list.end(), [](const Value& item) {
+             return std::holds_alternative<Value::List>(item.data()) ||
+                    std::holds_alternative<Value::Record>(item.data());
+           });
+  }
+
+  void require_whole_object(std::size_t size) const {
+    if (size >= type_.size) return;
+    fail<ArgumentError>("'{}' has type {} and needs {} bytes, but got {}", parameter_.name, type_.name, type_.size,
+                        size);
+  }
+
+  void require_read_only() const {
+    if (!parameter_.writable) return;
+    fail<ArgumentError>("'{}' may be written by the kernel, so it needs a buffer or a tensor, not a value",
+                        parameter_.name);
+  }
+
+  backend::Binding reserve_inline(std::size_t size) const {
+    if (size >= inline_argument_limit) {
+      fail<ArgumentError>("'{}' got {} bytes by value, but {} or more need a buffer or a tensor", parameter_.name, size,
+                          inline_argument_limit);
+    }
+    std::vector<backend::InlineWord>& data = dispatch_.inline_data;
+    const std::size_t first_word = data.size();
+    data.resize(first_word + backend::inline_capacity(size) / sizeof(backend::InlineWord));
+    return {.offset = first_word * sizeof(backend::InlineWord), .size = std::max<std::size_t>(size, 1)};
+  }
+
+  std::span<std::byte> inline_bytes(const backend::Binding& binding) const {
+    return std::as_writable_bytes(std::span(dispatch_.inline_data)).subspan(binding.offset, binding.size);
+  }
+
+  const runtime::DeviceState& device_;
+  const ParameterInfo& parameter_;
+  const TypeLayout& type_;
+  backend::Dispatch& dispatch_;
+};
+
+void require_argument_count(const KernelInfo& kernel, std::size_t count) {
+  if (count == kernel.buffers.size()) return;
+  std::string names;
+  for (const ParameterInfo& parameter : kernel.buffers) names += (names.empty() ? "" : ", ") + parameter.name;
+  fail<ArgumentError>("it takes {} argument{} ({}), but got {}", kernel.buffers.size(),
+                      kernel.buffers.size() == 1 ? "" : "s", names, count);
+}
+
+void encode_dispatch(runtime::CommandSink& sink, const runtime::PipelineState& pipeline,
+                     std::span<const Argument> arguments, const Launch& launch) {
+  const KernelInfo& info = pipeline.info;
+  sink.device().require_same(pipeline.device, "pipeline");
+  require_argument_count(info, arguments.size());
+
+  backend::Command command{.action = backend::Dispatch{}};
+  auto& dispatch = std::get<backend::Dispatch>(command.action);
+  std::array<const Buffer*, max_buffers> buffers{};
+  command.bindings.reserve(arguments.size());
+  for (std::size_t i = 0; i < arguments.size(); ++i) {
+    command.bindings.push_back(std::visit(Binder(sink.device(), info.buffers[i], dispatch), arguments[i].data()));
+    if (const auto* bound = std::get_if<Argument::Bound>(&arguments[i].data())) buffers.at(i) = &bound->buffer;
+  }
+
+  dispatch.grid = runtime::resolve_grid(launch, pipeline.kernel->limits().max_threads_per_group);
+  dispatch.kernel = &pipeline.kernel->specialize(command.bindings, dispatch.grid);
+  const backend::KernelLimits limits = dispatch.kernel->limits();
+  if (dispatch.grid.threads_per_group() > limits.max_threads_per_group) {
+    fail<ArgumentError>("with these arguments it allows at most {} threads in a group, not {}",
+                        limits.max_threads_per_group, dispatch.grid.threads_per_group());
+  }
+  dispatch.threadgroup_bytes = runtime::resolve_threadgroup_memory(launch, info, limits.max_threadgroup_bytes);
+  if (dispatch.grid.group_count() > 0) sink.add(std::move(command), std::span(buffers).first(arguments.size()));
+}
+
+}  // namespace
+
+void Encoder::dispatch(const Pipeline& pipeline, std::span<const Argument> arguments, const Launch& launch) const {
+  try {
+    encode_dispatch(*sink_, pipeline.state(), arguments, launch);
+  } catch (const ArgumentError& error) {
+    fail<ArgumentError>("kernel '{}': {}", pipeline.info().name, error.what());
+  }
+}
+
+}  // namespace anymetal
