@@ -1,0 +1,85 @@
+# Each target installs what it lacks first, and says so.
+#
+#   make build       .venv/bin/anymetal, and an importable anymetal in .venv
+#   make demo        runs a kernel, then a small language model
+#   make test        the C++ and Python tests
+#   make test-peers  comparisons with PyTorch and transformers; downloads gigabytes
+#   make bench       speed beside llama.cpp; options go in ARGS="..."
+#   make lint        checks formatting, and runs clang-tidy, ruff and mypy
+#   make format      rewrites the formatting
+#   make clean       removes the build and .venv
+
+# PRESET=dev makes warnings errors.
+PRESET ?= release
+PYTHON ?= python3
+JOBS ?= $(shell nproc 2>/dev/null || getconf _NPROCESSORS_ONLN)
+
+BUILD := build/$(PRESET)
+BIN := .venv/bin
+CONFIGURE = cmake --preset $(PRESET) -DANYMETAL_PYTHON=ON "-DPython_EXECUTABLE=$(CURDIR)/$(BIN)/python" \
+  -DCMAKE_CXX_COMPILER_LAUNCHER="$$(command -v ccache)"
+NATIVE_FILES = find include src python tests examples bench -type f \
+  \( -name '*.h' -o -name '*.cpp' -o -name '*.cu' -o -name '*.cuh' -o -name '*.metal' \) -print0
+
+.PHONY: build demo test test-peers bench lint format clean build-all build-packages test-packages lint-packages
+.NOTPARALLEL:
+
+build: build-packages $(BUILD)/python.stamp
+	@cmake --build $(BUILD) -j $(JOBS) --target anymetal_python
+
+demo: build
+	@scripts/demo.sh
+
+test test-peers: export ANYMETAL_CACHE_DIR := $(CURDIR)/build/kernel-cache
+
+test: test-packages .venv/test.stamp build-all
+	ctest --test-dir $(BUILD) -j $(JOBS) --output-on-failure --no-tests=error
+	$(BIN)/python -m pytest -q -n $(JOBS)
+
+test-peers: build .venv/peers.stamp
+	$(BIN)/python -m pytest tests/peers
+
+bench: build .venv/test.stamp
+	$(BIN)/python bench/llama_cpp_compare.py $(ARGS)
+
+# clang-tidy needs the compile commands of the tests, and the generated files.
+lint: lint-packages .venv/lint.stamp build-all
+	$(NATIVE_FILES) | xargs -0 clang-format-19 --dry-run --Werror
+	$(BIN)/ruff format --check .
+	$(BIN)/ruff check .
+	$(BIN)/mypy
+	run-clang-tidy-19 -p $(BUILD) -j $(JOBS) -quiet -extra-arg=-Wno-unknown-warning-option \
+	  -source-filter='(?!.*/(site-packages|$(BUILD))/)'
+
+format: lint-packages .venv/lint.stamp
+	$(NATIVE_FILES) | xargs -0 clang-format-19 -i
+	$(BIN)/ruff check --select I --fix .
+	$(BIN)/ruff format .
+
+clean:
+	rm -rf build .venv python/anymetal/_core*.so
+
+build-all: test-packages $(BUILD)/tests.stamp
+	@cmake --build $(BUILD) -j $(JOBS)
+
+test-packages: GROUPS = test
+lint-packages: GROUPS = test lint
+build-packages test-packages lint-packages:
+	@scripts/install_packages.sh build $(GROUPS)
+
+.venv/base.stamp: pyproject.toml
+	@PYTHON="$(PYTHON)" scripts/install_python.sh
+	@touch $@
+
+.venv/%.stamp: .venv/base.stamp
+	@scripts/install_python.sh $*
+	@touch $@
+
+$(BUILD)/python.stamp: CMakePresets.json .venv/base.stamp
+	$(CONFIGURE)
+	@touch $@
+
+# Tests join the same build folder, so that they share its object files.
+$(BUILD)/tests.stamp: $(BUILD)/python.stamp
+	$(CONFIGURE) -DANYMETAL_TESTS=ON
+	@touch $@
