@@ -35,6 +35,6 @@ class Operand {
 ///
 /// A tensor must be contiguous and have the element type of its parameter. Integers of either sign fit each other, and
 /// parameters of `void`, 8-bit integers or structs take any type. Pass `Tensor::buffer()` to reinterpret the bytes.
-void call(const Pipeline& pipeline, std::vector<Operand> operands, const Launch& launch);
+void call(const Pipeline& pipeline, const std::vector<Operand>& operands, const Launch& launch);
 
 }  // namespace anymetal

@@ -47,6 +47,8 @@ class Tensor {
   const Shape& shape() const { return shape_; }
   /// In elements.
   const Shape& strides() const { return strides_; }
+  /// Where the first element is in the memory that this views, in elements.
+  std::int64_t offset() const { return offset_; }
   std::size_t rank() const { return shape_.size(); }
   std::int64_t size() const;
   bool is_contiguous() const;
@@ -79,7 +81,7 @@ class Tensor {
   void require_dtype(DType dtype) const;
 
   std::shared_ptr<tensor::Storage> storage_;
-  std::int64_t offset_ = 0;  // In elements.
+  std::int64_t offset_ = 0;
   Shape shape_;
   Shape strides_;
   DType dtype_;

@@ -1,0 +1,1 @@
+anymetal_add_layer(program program.cpp)

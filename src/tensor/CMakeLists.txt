@@ -1,0 +1,5 @@
+anymetal_add_layer(tensor
+  call.cpp
+  node.cpp
+  tensor.cpp
+  transfer.cpp)

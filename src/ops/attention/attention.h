@@ -1,0 +1,29 @@
+#pragma once
+
+#include "anymetal/ops.h"
+
+namespace anymetal::ops {
+
+#include "ops/attention/arguments.h"
+
+/// A validated, non-empty call of `cached_attention`.
+struct AttentionProblem {
+  Tensor queries;
+  Tensor keys;
+  Tensor values;
+  Tensor position;
+  Tensor rope_table;
+  KvCache cache;
+  Tensor out;
+  AttentionArguments arguments;
+};
+
+/// The first of the two portable kernels. It fills the cache, and returns the rotated queries.
+Tensor emit_rotate_and_store(const AttentionProblem& problem);
+
+bool emit_cpu_attention(const AttentionProblem& problem);
+/// For one token, in one kernel.
+bool emit_cuda_decode_attention(const AttentionProblem& problem);
+bool emit_cuda_prefill_attention(const AttentionProblem& problem);
+
+}  // namespace anymetal::ops

@@ -1,0 +1,190 @@
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <cstring>
+
+#include "anymetal/weights.h"
+#include "support/fail.h"
+#include "support/float16.h"
+#include "support/settings.h"
+
+namespace anymetal {
+namespace {
+
+constexpr std::size_t quantized_block = 32;
+
+struct FormatFacts {
+  std::string_view name;
+  std::size_t block_bytes;
+};
+
+// In the order of the enumeration.
+constexpr std::array<FormatFacts, 5> format_facts{{{"f32", 4}, {"f16", 2}, {"bf16", 2}, {"q8_0", 34}, {"q4_0", 18}}};
+
+struct BlockQ8 {
+  std::uint16_t scale;
+  std::array<std::int8_t, quantized_block> levels;
+};
+
+/// Byte i has weight i in its low half and weight i + 16 in its high half, each as its level plus 8.
+struct BlockQ4 {
+  std::uint16_t scale;
+  std::array<std::uint8_t, quantized_block / 2> levels;
+};
+
+[[noreturn]] void refuse_weight(float weight, WeightFormat format) {
+  fail<ArgumentError>("the weight {} cannot be stored as {}", weight, name_of(format));
+}
+
+/// The first weight with the largest magnitude, or a NaN if there is one.
+float extreme_of(const float* weights) {
+  const auto magnitude = [](float weight) { return std::bit_cast<std::uint32_t>(weight) & 0x7fffffffU; };
+  std::uint32_t largest = 0;
+  for (std::size_t i = 0; i < quantized_block; ++i) largest = std::max(largest, magnitude(weights[i]));
+  if (largest == 0) return 0;
+  return *std::find_if(weights, weights + quantized_block, [&](float weight) { return magnitude(weight) == largest; });
+}
+
+struct Scale {
+  std::uint16_t bits;
+  float inverse;
+};
+
+Scale scale_for(float extreme, float step, WeightFormat format) {
+  const std::uint16_t bits = float_to_half(step);
+  if (!std::isfinite(half_to_float(bits))) refuse_weight(extreme, format);
+  const float inverse = 1 / step;
+  return {bits, std::isfinite(inverse) ? inverse : 0};
+}
+
+BlockQ8 quantize_q8(const float* weights) {
+  const float extreme = extreme_of(weights);
+  const Scale scale = scale_for(extreme, std::fabs(extreme) / 127, WeightFormat::Q8_0);
+  BlockQ8 block{scale.bits, {}};
+  for (std::size_t i = 0; i < quantized_block; ++i) {
+    // Rounds halves away from zero like `roundf`, in a form that vectorises.
+    const float level = weights[i] * scale.inverse;
+    block.levels[i] = static_cast<std::int8_t>(static_cast<int>(level + std::copysign(0x1.fffffep-2F, level)));
+  }
+  return block;
+}
+
+BlockQ4 quantize_q4(const float* weights) {
+  const float extreme = extreme_of(weights);
+  const Scale scale = scale_for(extreme, extreme / -8, WeightFormat::Q4_0);
+  const auto level = [&](std::size_t i) { return std::min(15, static_cast<int>(weights[i] * scale.inverse + 8.5F)); };
+  BlockQ4 block{scale.bits, {}};
+  for (std::size_t i = 0; i < block.levels.size(); ++i) {
+    block.levels[i] = static_cast<std::uint8_t>(level(i) | level(i + block.levels.size()) << 4);
+  }
+  return block;
+}
+
+void dequantize(const BlockQ8& block, float* weights) {
+  const float scale = half_to_float(block.scale);
+  for (std::size_t i = 0; i < quantized_block; ++i) weights[i] = scale * static_cast<float>(block.levels[i]);
+}
+
+void dequantize(const BlockQ4& block, float* weights) {
+  const float scale = half_to_float(block.scale);
+  for (std::size_t i = 0; i < block.levels.size(); ++i) {
+    weights[i] = scale * static_cast<float>((block.levels[i] & 15) - 8);
+    weights[i + block.levels.size()] = scale * static_cast<float>((block.levels[i] >> 4) - 8);
+  }
+}
+
+template <std::uint16_t (*narrow)(float), float (*widen)(std::uint16_t)>
+std::uint16_t narrow_checked(float weight, WeightFormat format) {
+  const std::uint16_t bits = narrow(weight);
+  if (std::isfinite(weight) && !std::isfinite(widen(bits))) refuse_weight(weight, format);
+  return bits;
+}
+
+/// Files do not align their blocks, hence the copies.
+template <class Block, std::size_t weights_per_block, class Encode>
+void encode_each(std::span<const float> weights, std::span<std::byte> blocks, const Encode& encode) {
+  for (std::size_t i = 0; i < blocks.size() / sizeof(Block); ++i) {
+    const Block block = encode(&weights[i * weights_per_block]);
+    std::memcpy(&blocks[i * sizeof(Block)], &block, sizeof(Block));
+  }
+}
+
+template <class Block, std::size_t weights_per_block, class Decode>
+void decode_each(std::span<const std::byte> blocks, std::span<float> weights, const Decode& decode) {
+  for (std::size_t i = 0; i < blocks.size() / sizeof(Block); ++i) {
+    Block block;
+    std::memcpy(&block, &blocks[i * sizeof(Block)], sizeof(Block));
+    decode(block, &weights[i * weights_per_block]);
+  }
+}
+
+void require_whole_blocks(std::size_t weights, std::size_t bytes, WeightFormat format) {
+  const auto per_block = static_cast<std::size_t>(block_weights(format));
+  if (weights % per_block == 0 && weights / per_block * block_bytes(format) == bytes) return;
+  fail<ArgumentError>("{} stores each {} weights in {} bytes, so {} weights do not match {} bytes", name_of(format),
+                      per_block, block_bytes(format), weights, bytes);
+}
+
+}  // namespace
+
+std::string_view name_of(WeightFormat format) {
+  return format_facts.at(static_cast<std::size_t>(format)).name;
+}
+
+WeightFormat weight_format_from_name(std::string_view name) {
+  const std::string lower = settings::lower_case(std::string(name));
+  std::string valid;
+  for (std::size_t i = 0; i < format_facts.size(); ++i) {
+    if (format_facts[i].name == lower) return static_cast<WeightFormat>(i);
+    valid += fmt::format("{}{}", i == 0 ? "" : ", ", format_facts[i].name);
+  }
+  fail<ArgumentError>("there is no weight format '{}'; the formats are {}", name, valid);
+}
+
+std::int64_t block_weights(WeightFormat format) {
+  return is_quantized(format) ? quantized_block : 1;
+}
+
+std::size_t block_bytes(WeightFormat format) {
+  return format_facts.at(static_cast<std::size_t>(format)).block_bytes;
+}
+
+void encode_weights(std::span<const float> weights, WeightFormat format, std::span<std::byte> blocks) {
+  require_whole_blocks(weights.size(), blocks.size(), format);
+  switch (format) {
+    case WeightFormat::F32:
+      return encode_each<float, 1>(weights, blocks, [](const float* weight) { return *weight; });
+    case WeightFormat::F16:
+      return encode_each<std::uint16_t, 1>(weights, blocks, [&](const float* weight) {
+        return narrow_checked<float_to_half, half_to_float>(*weight, format);
+      });
+    case WeightFormat::BF16:
+      return encode_each<std::uint16_t, 1>(weights, blocks, [&](const float* weight) {
+        return narrow_checked<float_to_bfloat, bfloat_to_float>(*weight, format);
+      });
+    case WeightFormat::Q8_0:
+      return encode_each<BlockQ8, quantized_block>(weights, blocks, quantize_q8);
+    case WeightFormat::Q4_0:
+      return encode_each<BlockQ4, quantized_block>(weights, blocks, quantize_q4);
+  }
+}
+
+void decode_weights(std::span<const std::byte> blocks, WeightFormat format, std::span<float> weights) {
+  require_whole_blocks(weights.size(), blocks.size(), format);
+  const auto dequantize_block = [](const auto& block, float* out) { dequantize(block, out); };
+  switch (format) {
+    case WeightFormat::F32:
+      return decode_each<float, 1>(blocks, weights, [](float weight, float* out) { *out = weight; });
+    case WeightFormat::F16:
+      return decode_each<std::uint16_t, 1>(blocks, weights, [](auto bits, float* out) { *out = half_to_float(bits); });
+    case WeightFormat::BF16:
+      return decode_each<std::uint16_t, 1>(blocks, weights,
+                                           [](auto bits, float* out) { *out = bfloat_to_float(bits); });
+    case WeightFormat::Q8_0:
+      return decode_each<BlockQ8, quantized_block>(blocks, weights, dequantize_block);
+    case WeightFormat::Q4_0:
+      return decode_each<BlockQ4, quantized_block>(blocks, weights, dequantize_block);
+  }
+}
+
+}  // namespace anymetal

@@ -1,0 +1,62 @@
+#include "ops/weights/layout.h"
+
+#include <cstring>
+
+namespace anymetal::ops {
+namespace {
+
+/// Calls `on_scale` and `on_unit` with each piece's offset in a stored row, its offset in its panel, and its size.
+/// The sizes are constants, so that the copies become single moves.
+template <std::size_t unit_bytes, class OnScale, class OnUnit>
+void for_each_piece(const WeightLayout& layout, std::int64_t row, const OnScale& on_scale, const OnUnit& on_unit) {
+  const std::int64_t blocks = layout.blocks_per_row();
+  const std::int64_t panel_rows = layout.panel_rows;
+  const std::size_t scale_bytes = layout.scale_bytes();
+  const std::size_t units_per_block = (block_bytes(layout.format) - scale_bytes) / unit_bytes;
+  const std::int64_t lane = row % panel_rows;
+  std::size_t stored = 0;
+  std::size_t packed = lane * unit_bytes;
+  for (std::int64_t block = 0; block < blocks; ++block) {
+    if (scale_bytes > 0) on_scale(stored, (block * panel_rows + lane) * 2, std::integral_constant<std::size_t, 2>());
+    stored += scale_bytes;
+    for (std::size_t unit = 0; unit < units_per_block; ++unit) {
+      on_unit(stored, packed, std::integral_constant<std::size_t, unit_bytes>());
+      stored += unit_bytes;
+      packed += panel_rows * unit_bytes;
+    }
+  }
+}
+
+template <class OnScale, class OnUnit>
+void for_each_piece(const WeightLayout& layout, std::int64_t row, const OnScale& on_scale, const OnUnit& on_unit) {
+  if (layout.unit_bytes() == 2) return for_each_piece<2>(layout, row, on_scale, on_unit);
+  for_each_piece<4>(layout, row, on_scale, on_unit);
+}
+
+}  // namespace
+
+void WeightLayout::pack_row(const std::byte* blocks, std::int64_t row, std::byte* panel_values,
+                            std::byte* panel_scales) const {
+  const auto copy_to = [blocks](std::byte* panel) {
+    return
+        [=](std::size_t stored, std::size_t packed, auto size) { std::memcpy(panel + packed, blocks + stored, size); };
+  };
+  for_each_piece(*this, row, copy_to(panel_scales), copy_to(panel_values));
+}
+
+void WeightLayout::unpack_row(const std::byte* values, const std::byte* scales, std::int64_t row,
+                              std::byte* blocks) const {
+  const auto copy_from = [blocks](const std::byte* panel) {
+    return
+        [=](std::size_t stored, std::size_t packed, auto size) { std::memcpy(blocks + stored, panel + packed, size); };
+  };
+  const std::int64_t panel = row / panel_rows;
+  for_each_piece(*this, row, copy_from(scales + panel * panel_scale_bytes()),
+                 copy_from(values + panel * panel_value_bytes()));
+}
+
+Constants matrix_constants(const WeightMatrix& matrix) {
+  return {{"weight_format", static_cast<int>(matrix.format())}, {"panel_rows", matrix.panel_rows()}};
+}
+
+}  // namespace anymetal::ops

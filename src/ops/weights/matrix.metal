@@ -1,0 +1,56 @@
+// Reads a packed WeightMatrix in any format and layout. weights/layout.h describes the layout.
+#include <metal_stdlib>
+using namespace metal;
+
+// In the order of WeightFormat.
+constant int format_f32 = 0;
+constant int format_f16 = 1;
+constant int format_bf16 = 2;
+constant int format_q8_0 = 3;
+constant int format_q4_0 = 4;
+
+constant int weight_format [[function_constant(0)]];
+constant uint panel_rows [[function_constant(1)]];
+
+struct MatrixRow {
+  const device uchar* values;
+  const device half* scales;
+  int format;
+  uint columns;
+  uint row;
+};
+
+inline bool is_quantized(int format) {
+  return format >= format_q8_0;
+}
+
+// The index of one of a row's `count` items, in a plane that interleaves the rows of each panel.
+inline ulong plane_index(MatrixRow matrix, uint count, uint item) {
+  return (ulong(matrix.row / panel_rows) * count + item) * panel_rows + matrix.row % panel_rows;
+}
+
+inline float dense_weight(MatrixRow matrix, uint column) {
+  const ulong index = plane_index(matrix, matrix.columns, column);
+  if (matrix.format == format_f32) return reinterpret_cast<const device float*>(matrix.values)[index];
+  if (matrix.format == format_f16) return float(reinterpret_cast<const device half*>(matrix.values)[index]);
+  return as_type<float>(uint(reinterpret_cast<const device ushort*>(matrix.values)[index]) << 16);
+}
+
+// The four weights from `column` on, which is a multiple of 4.
+inline float4 quantized_weights(MatrixRow matrix, uint column) {
+  const device uint* words = reinterpret_cast<const device uint*>(matrix.values);
+  const uint block = column / 32;
+  const float scale = float(matrix.scales[plane_index(matrix, matrix.columns / 32, block)]);
+  if (matrix.format == format_q8_0) {
+    return float4(as_type<char4>(words[plane_index(matrix, matrix.columns / 4, column / 4)])) * scale;
+  }
+  const uint word = words[plane_index(matrix, matrix.columns / 8, block * 4 + column % 16 / 4)];
+  const uint levels = (column % 32 < 16 ? word : word >> 4) & 0x0f0f0f0fu;
+  return (float4(as_type<uchar4>(levels)) - 8.0f) * scale;
+}
+
+inline float weight_at(MatrixRow matrix, uint column) {
+  if (!is_quantized(matrix.format)) return dense_weight(matrix, column);
+  const float4 four = quantized_weights(matrix, column & ~3u);
+  return four[column % 4];
+}

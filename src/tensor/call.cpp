@@ -1,0 +1,93 @@
+#include "anymetal/call.h"
+
+#include "support/fail.h"
+#include "tensor/node.h"
+
+namespace anymetal {
+namespace {
+
+bool is_integer(DType dtype) {
+  return !is_floating(dtype) && dtype != DType::Bool;
+}
+
+bool fits(DType dtype, const TypeLayout& type) {
+  if (type.kind == TypeLayout::Kind::Array) return fits(dtype, type.fields.at(0).type);
+  if (type.kind == TypeLayout::Kind::Struct || type.kind == TypeLayout::Kind::Opaque) return true;
+  if (!is_integer(type.scalar)) return dtype == type.scalar;
+  return size_of(type.scalar) == 1 || (is_integer(dtype) && size_of(dtype) == size_of(type.scalar));
+}
+
+void require_fit(const Tensor& tensor, const KernelInfo& kernel, const ParameterInfo& parameter) {
+  if (!fits(tensor.dtype(), parameter.type)) {
+    fail<ArgumentError>("kernel '{}': '{}' has type {}, but got a {} tensor", kernel.name, parameter.name,
+                        parameter.type.name, name_of(tensor.dtype()));
+  }
+  if (!tensor.is_contiguous()) {
+    fail<ArgumentError>("kernel '{}': '{}' needs a contiguous tensor, but got shape {} with strides {}", kernel.name,
+                        parameter.name, to_string(tensor.shape()), to_string(tensor.strides()));
+  }
+}
+
+void dispatch_now(const Pipeline& pipeline, const std::vector<Operand>& operands, const Launch& launch) {
+  std::vector<Argument> arguments;
+  arguments.reserve(operands.size());
+  for (const Operand& operand : operands) {
+    const auto* bound = std::get_if<Operand::Bound>(&operand.data());
+    arguments.push_back(bound != nullptr ? Argument(bound->tensor.buffer(), bound->access)
+                                         : std::get<Argument>(operand.data()));
+  }
+  pipeline.device().stream().dispatch(pipeline, arguments, launch);
+}
+
+/// A node has to name all the memory that it touches, so a plain buffer counts as a tensor of bytes.
+std::optional<Operand::Bound> memory_of(const Operand& operand) {
+  if (const auto* bound = std::get_if<Operand::Bound>(&operand.data())) return *bound;
+  const auto* raw = std::get_if<Argument::Bound>(&std::get<Argument>(operand.data()).data());
+  if (raw == nullptr) return std::nullopt;
+  return Operand::Bound{Tensor(raw->buffer, {static_cast<std::int64_t>(raw->buffer.size())}, DType::UInt8),
+                        raw->access};
+}
+
+tensor::Node dispatch_node(const Pipeline& pipeline, const std::vector<Operand>& operands, const Launch& launch) {
+  const std::vector<ParameterInfo>& parameters = pipeline.info().buffers;
+  tensor::Node node{.name = pipeline.info().name};
+  std::vector<Argument> values(operands.size());
+  std::vector<std::pair<std::size_t, Access>> slots;
+  for (std::size_t i = 0; i < operands.size(); ++i) {
+    if (const std::optional<Operand::Bound> bound = memory_of(operands[i])) {
+      const bool read_only = i < parameters.size() && !parameters[i].writable;
+      const Access access = bound->access.value_or(read_only ? Access::Read : Access::ReadWrite);
+      node.operands.push_back({bound->tensor, access});
+      slots.emplace_back(i, access);
+    } else {
+      values[i] = std::get<Argument>(operands[i].data());
+    }
+  }
+  node.encode_with = [=](const Encoder& encoder, std::span<const Buffer> buffers) {
+    std::vector<Argument> arguments = values;
+    for (std::size_t i = 0; i < slots.size(); ++i) arguments[slots[i].first] = Argument(buffers[i], slots[i].second);
+    encoder.dispatch(pipeline, arguments, launch);
+  };
+  return node;
+}
+
+}  // namespace
+
+void tensor::emit_dispatch(const Pipeline& pipeline, const std::vector<Operand>& operands, const Launch& launch) {
+  // Eager calls are bound by their overhead, and would drop the node at once.
+  if (Trace::current() == nullptr) return dispatch_now(pipeline, operands, launch);
+  emit(pipeline.device(), dispatch_node(pipeline, operands, launch));
+}
+
+void call(const Pipeline& pipeline, const std::vector<Operand>& operands, const Launch& launch) {
+  const KernelInfo& kernel = pipeline.info();
+  // With a wrong count the dispatch reports that, which says more than a shifted type would.
+  for (std::size_t i = 0; i < operands.size() && operands.size() == kernel.buffers.size(); ++i) {
+    if (const auto* bound = std::get_if<Operand::Bound>(&operands[i].data())) {
+      require_fit(bound->tensor, kernel, kernel.buffers[i]);
+    }
+  }
+  tensor::emit_dispatch(pipeline, operands, launch);
+}
+
+}  // namespace anymetal
