@@ -114,6 +114,10 @@ struct Context::State {
 
 Context::Context(const Model& model, const ContextOptions& options) : state_(std::make_shared<State>(model, options)) {}
 
+const Model& Context::model() const {
+  return state_->sequence.model();
+}
+
 std::int64_t Context::capacity() const {
   return state_->capacity;
 }

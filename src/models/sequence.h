@@ -21,6 +21,7 @@ class Sequence {
   /// With `greedy`, each pass ends by finding the likeliest token on the device.
   Sequence(Model model, std::int64_t capacity, DType cache_dtype, std::int64_t prefill_chunk, bool greedy);
 
+  const Model& model() const { return model_; }
   std::int64_t length() const { return cached_ + (pending_ ? 1 : 0); }
 
   void append(std::span<const Token> tokens);

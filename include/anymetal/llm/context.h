@@ -31,6 +31,7 @@ class Context {
  public:
   explicit Context(const Model& model, const ContextOptions& options = {});
 
+  const Model& model() const;
   std::int64_t capacity() const;
   DType cache_dtype() const;
   /// The tokens appended and generated so far.

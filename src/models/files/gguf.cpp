@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <array>
 #include <bit>
-#include <cstring>
 #include <utility>
 
 #include "models/files/refusal.h"
@@ -72,7 +71,7 @@ class HeaderReader {
   template <class T>
   T read() {
     T value;
-    std::memcpy(&value, bytes(sizeof(T)).data(), sizeof(T));
+    bytes(sizeof(T)).copy(reinterpret_cast<char*>(&value), sizeof(T));
     return value;
   }
 

@@ -22,16 +22,13 @@ class Transformer::Loader {
   WeightMatrix matrix(const StoredTensor& tensor) const { return stack({&tensor}, format_for(tensor)); }
 
   Layer layer(const LayerParts<StoredTensor>& parts) const {
-    // One kernel reads the gate and the up matrix, so they share a format. Only float32 holds any two exactly.
-    const WeightFormat gated =
-        format_for(parts.gate) == format_for(parts.up) ? format_for(parts.up) : WeightFormat::F32;
     return {
         .attention_norm = norm(parts.attention_norm),
         .query_key_value = query_key_value(parts),
         .attention_output = matrix(parts.attention_output),
         .feed_forward_norm = norm(parts.feed_forward_norm),
-        .gate = stack({&parts.gate}, gated),
-        .up = stack({&parts.up}, gated),
+        .gate = matrix(parts.gate),
+        .up = matrix(parts.up),
         .down = matrix(parts.down),
     };
   }
