@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "anymetal/argument.h"
+#include "anymetal/encoder.h"
 #include "anymetal/launch.h"
 #include "anymetal/pipeline.h"
 #include "anymetal/tensor.h"
@@ -36,5 +37,8 @@ class Operand {
 /// A tensor must be contiguous and have the element type of its parameter. Integers of either sign fit each other, and
 /// parameters of `void`, 8-bit integers or structs take any type. Pass `Tensor::buffer()` to reinterpret the bytes.
 void call(const Pipeline& pipeline, const std::vector<Operand>& operands, const Launch& launch);
+
+/// The same, with the same checks, on a given stream or into a command buffer. A trace does not record it.
+void call(const Encoder& encoder, const Pipeline& pipeline, const std::vector<Operand>& operands, const Launch& launch);
 
 }  // namespace anymetal

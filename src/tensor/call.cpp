@@ -28,7 +28,17 @@ void require_fit(const Tensor& tensor, const KernelInfo& kernel, const Parameter
   }
 }
 
-void dispatch_now(const Pipeline& pipeline, const std::vector<Operand>& operands, const Launch& launch) {
+void require_fits(const KernelInfo& kernel, const std::vector<Operand>& operands) {
+  // With a wrong count the dispatch reports that, which says more than a shifted type would.
+  for (std::size_t i = 0; i < operands.size() && operands.size() == kernel.buffers.size(); ++i) {
+    if (const auto* bound = std::get_if<Operand::Bound>(&operands[i].data())) {
+      require_fit(bound->tensor, kernel, kernel.buffers[i]);
+    }
+  }
+}
+
+void dispatch_now(const Encoder& encoder, const Pipeline& pipeline, const std::vector<Operand>& operands,
+                  const Launch& launch) {
   std::vector<Argument> arguments;
   arguments.reserve(operands.size());
   for (const Operand& operand : operands) {
@@ -36,7 +46,7 @@ void dispatch_now(const Pipeline& pipeline, const std::vector<Operand>& operands
     arguments.push_back(bound != nullptr ? Argument(bound->tensor.buffer(), bound->access)
                                          : std::get<Argument>(operand.data()));
   }
-  pipeline.device().stream().dispatch(pipeline, arguments, launch);
+  encoder.dispatch(pipeline, arguments, launch);
 }
 
 /// A node has to name all the memory that it touches, so a plain buffer counts as a tensor of bytes.
@@ -75,19 +85,19 @@ tensor::Node dispatch_node(const Pipeline& pipeline, const std::vector<Operand>&
 
 void tensor::emit_dispatch(const Pipeline& pipeline, const std::vector<Operand>& operands, const Launch& launch) {
   // Eager calls are bound by their overhead, and would drop the node at once.
-  if (Trace::current() == nullptr) return dispatch_now(pipeline, operands, launch);
+  if (Trace::current() == nullptr) return dispatch_now(pipeline.device().stream(), pipeline, operands, launch);
   emit(pipeline.device(), dispatch_node(pipeline, operands, launch));
 }
 
 void call(const Pipeline& pipeline, const std::vector<Operand>& operands, const Launch& launch) {
-  const KernelInfo& kernel = pipeline.info();
-  // With a wrong count the dispatch reports that, which says more than a shifted type would.
-  for (std::size_t i = 0; i < operands.size() && operands.size() == kernel.buffers.size(); ++i) {
-    if (const auto* bound = std::get_if<Operand::Bound>(&operands[i].data())) {
-      require_fit(bound->tensor, kernel, kernel.buffers[i]);
-    }
-  }
+  require_fits(pipeline.info(), operands);
   tensor::emit_dispatch(pipeline, operands, launch);
+}
+
+void call(const Encoder& encoder, const Pipeline& pipeline, const std::vector<Operand>& operands,
+          const Launch& launch) {
+  require_fits(pipeline.info(), operands);
+  dispatch_now(encoder, pipeline, operands, launch);
 }
 
 }  // namespace anymetal
