@@ -6,7 +6,19 @@ execute_process(
 find_package(nanobind CONFIG REQUIRED)
 
 nanobind_add_module(anymetal_python NOMINSIZE NB_SUPPRESS_WARNINGS
-  bindings/module.cpp)
+  bindings/arrays.cpp
+  bindings/commands.cpp
+  bindings/convert.cpp
+  bindings/device.cpp
+  bindings/kernels.cpp
+  bindings/module.cpp
+  bindings/operands.cpp
+  bindings/ops.cpp
+  bindings/reflection.cpp
+  bindings/sources.cpp
+  bindings/tensor.cpp
+  bindings/values.cpp
+  bindings/weights.cpp)
 anymetal_configure_target(anymetal_python)
 target_link_libraries(anymetal_python PRIVATE anymetal)
 set_target_properties(anymetal_python PROPERTIES OUTPUT_NAME _core)

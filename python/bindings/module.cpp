@@ -4,6 +4,7 @@
 #include <filesystem>
 
 #include "anymetal/error.h"
+#include "bindings.h"
 
 namespace nb = nanobind;
 
@@ -43,4 +44,13 @@ NB_MODULE(_core, module) {
   using namespace anymetal::python;
   module.doc() = "The native part of anymetal.";
   nb::register_exception_translator(translate_exception);
+  // A daemon thread may still hold tensors at exit, which is no fault to report to the user.
+  nb::set_leak_warnings(false);
+  bind_reflection(module);
+  bind_kernels(module);
+  bind_device(module);
+  bind_tensor(module);
+  bind_commands(module);
+  bind_weights(module);
+  bind_ops(module);
 }

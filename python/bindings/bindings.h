@@ -1,0 +1,16 @@
+#pragma once
+
+#include <nanobind/nanobind.h>
+
+// The parts of the module. Their types are in python/anymetal/_core.pyi.
+namespace anymetal::python {
+
+void bind_reflection(nanobind::module_& module);
+void bind_kernels(nanobind::module_& module);
+void bind_device(nanobind::module_& module);
+void bind_commands(nanobind::module_& module);
+void bind_tensor(nanobind::module_& module);
+void bind_weights(nanobind::module_& module);
+void bind_ops(nanobind::module_& module);
+
+}  // namespace anymetal::python

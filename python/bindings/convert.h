@@ -1,0 +1,85 @@
+#pragma once
+
+#include <nanobind/nanobind.h>
+
+#include <cstddef>
+#include <cstdint>
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+
+#include "anymetal/tensor.h"
+
+namespace nb = nanobind;
+
+// Bound functions take plain handles and convert them here, so that a wrong type gives one sentence about the parameter
+// called `name` instead of a list of signatures.
+namespace anymetal::python {
+
+/// Parameter annotations that let None through to the conversions.
+inline auto required(const char* name) {
+  return nb::arg(name).none();
+}
+inline auto defaulted(const char* name) {
+  return nb::arg(name) = nb::none();
+}
+
+using ReleaseGil = nb::call_guard<nb::gil_scoped_release>;
+
+/// Runs native work that may wait or compile, while other Python threads go on.
+template <class Work>
+auto without_gil(Work&& work) {
+  const nb::gil_scoped_release released;
+  return std::forward<Work>(work)();
+}
+
+std::string type_name_of(nb::handle object);
+
+/// Raises TypeError: "`name` must be `expected`, not int".
+[[noreturn]] void fail_type(std::string_view name, std::string_view expected, nb::handle object);
+
+/// Raises TypeError unless `keywords` is empty.
+void refuse_keywords(const nb::kwargs& keywords, std::string_view function, std::string_view valid);
+
+/// Null unless `object` is an instance of the bound class `T`.
+template <class T>
+const T* instance_if(nb::handle object) {
+  static const nb::handle type = nb::type<T>();
+  return object.type().is(type) && nb::inst_ready(object) ? nb::inst_ptr<T>(object) : nullptr;
+}
+
+template <class T>
+const T& to_instance(nb::handle object, std::string_view name) {
+  if (const T* instance = instance_if<T>(object)) return *instance;
+  fail_type(name, std::string("an anymetal.") + nb::str(nb::type<T>().attr("__name__")).c_str(), object);
+}
+
+/// Empty for None.
+template <class T>
+std::optional<T> to_optional(nb::handle object, std::string_view name) {
+  if (object.is_none()) return std::nullopt;
+  return to_instance<T>(object, name);
+}
+
+bool is_list_or_tuple(nb::handle object);
+/// Python's and NumPy's integers, but not bool.
+bool is_integer(nb::handle object);
+
+bool to_bool(nb::handle object, std::string_view name);
+std::int64_t to_integer(nb::handle object, std::string_view name);
+/// An integer from 0 to `largest`.
+std::size_t to_size(nb::handle object, std::string_view name, std::size_t largest = INT64_MAX);
+float to_float(nb::handle object, std::string_view name);
+std::string to_text(nb::handle object, std::string_view name);
+std::filesystem::path to_path(nb::handle object, std::string_view name);
+nb::dict to_dict(nb::handle object, std::string_view name);
+/// An integer, or a list or tuple of them.
+Shape to_shape(nb::handle object);
+
+nb::tuple from_shape(const Shape& shape);
+/// File names need not be UTF-8.
+nb::str from_file_name(const std::string& name);
+
+}  // namespace anymetal::python

@@ -1,0 +1,50 @@
+#include "sources.h"
+
+#include "convert.h"
+#include "support/fail.h"
+
+namespace anymetal::python {
+namespace {
+
+std::string macro_body(nb::handle value) {
+  if (PyBool_Check(value.ptr())) return value.ptr() == Py_True ? "1" : "0";
+  if (is_integer(value)) return nb::str(nb::int_(value)).c_str();
+  if (PyFloat_Check(value.ptr())) return nb::str(value).c_str();
+  if (!PyUnicode_Check(value.ptr())) fail_type("each value of defines", "a str, a number or a bool", value);
+  return to_text(value, "each value of defines");
+}
+
+SourceOptions to_options(nb::handle name, nb::handle include_dirs, nb::handle defines, nb::handle fast_math) {
+  SourceOptions options{.fast_math = to_bool(fast_math, "fast_math")};
+  if (!name.is_none()) options.name = to_text(name, "name");
+  if (!include_dirs.is_none()) {
+    if (!is_list_or_tuple(include_dirs)) fail_type("include_dirs", "a list of paths", include_dirs);
+    for (const nb::handle folder : include_dirs) options.include_dirs.push_back(to_path(folder, "each include folder"));
+  }
+  if (!defines.is_none()) {
+    for (const auto [macro, value] : to_dict(defines, "defines")) {
+      options.defines[to_text(macro, "each key of defines")] = macro_body(value);
+    }
+  }
+  return options;
+}
+
+}  // namespace
+
+Module to_module(nb::handle source, nb::handle path, nb::handle name, nb::handle include_dirs, nb::handle defines,
+                 nb::handle fast_math) {
+  if (source.is_none() == path.is_none()) fail<ArgumentError>("give either the source text or path=");
+  const SourceOptions options = to_options(name, include_dirs, defines, fast_math);
+  if (!path.is_none()) {
+    const std::filesystem::path file = to_path(path, "path");
+    return without_gil([&] { return Module::from_file(file, options); });
+  }
+  if (!PyUnicode_Check(source.ptr())) fail_type("source", "MSL text (a file goes in path=)", source);
+  const std::string text = to_text(source, "source");
+  if (text.ends_with(".metal") && text.find_first_of("\n;") == std::string::npos) {
+    fail<ArgumentError>("the source '{}' looks like a file name; pass it as path=", text);
+  }
+  return without_gil([&] { return Module(text, options); });
+}
+
+}  // namespace anymetal::python
