@@ -3,6 +3,10 @@
 import typer
 
 from anymetal.cli.common import ReportingGroup
+from anymetal.cli.compile import compile_kernels
+from anymetal.cli.devices import devices
+from anymetal.cli.inspect import inspect
+from anymetal.cli.run import RunCommand, run
 
 app = typer.Typer(
     cls=ReportingGroup,
@@ -12,6 +16,10 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
+app.command("devices")(devices)
+app.command("inspect")(inspect)
+app.command("compile")(compile_kernels)
+app.command("run", cls=RunCommand)(run)
 
 
 @app.callback()

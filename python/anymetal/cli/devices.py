@@ -1,0 +1,53 @@
+"""`anymetal devices`."""
+
+import anymetal as am
+from anymetal.cli.common import JsonOption, print_json
+from anymetal.cli.tables import format_bytes, print_table
+
+
+def devices(as_json: JsonOption = False) -> None:
+    """List the devices and their limits, best first, and say why a backend is unavailable."""
+    backends = am.backends()
+    if as_json:
+        print_json({"backends": [_backend_as_json(backend) for backend in backends]})
+        return
+    print_table(
+        ["Device", "Hardware", "Target", "Memory", "Compute units", "Group size", "Group memory", "SIMD"],
+        (
+            [
+                device.name,
+                device.description,
+                device.architecture,
+                format_bytes(device.memory_bytes),
+                device.compute_units,
+                device.max_threads_per_group,
+                format_bytes(device.max_threadgroup_memory),
+                device.simd_width,
+            ]
+            for backend in backends
+            for device in backend.devices
+        ),
+    )
+    for backend in backends:
+        if not backend.devices:
+            print(f"{backend.name} is unavailable: {backend.unavailable_reason}")
+
+
+def _backend_as_json(backend: am.BackendInfo) -> dict[str, object]:
+    return {
+        "name": backend.name,
+        "unavailable_reason": backend.unavailable_reason,
+        "devices": [
+            {
+                "name": device.name,
+                "description": device.description,
+                "architecture": device.architecture,
+                "memory_bytes": device.memory_bytes,
+                "compute_units": device.compute_units,
+                "max_threads_per_group": device.max_threads_per_group,
+                "max_threadgroup_memory": device.max_threadgroup_memory,
+                "simd_width": device.simd_width,
+            }
+            for device in backend.devices
+        ],
+    }
