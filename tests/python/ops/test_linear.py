@@ -1,0 +1,110 @@
+import numpy as np
+import pytest
+from op_reference import FORMATS, QUANTIZED, normal, random_matrix, rms_norm, silu, worst_row_error
+
+import anymetal as am
+
+
+def tolerance(device, weight_format):
+    """Tuned versions round the tokens to 8 bits beside quantised weights, which costs about 0.5% in each product."""
+    return 2e-2 if device.tuned and weight_format in QUANTIZED else 5e-5
+
+
+@pytest.mark.parametrize("weight_format", FORMATS)
+@pytest.mark.parametrize(("rows", "columns"), [(37, 96), (150, 4640)])
+def test_plain_product(any_device, weight_format, rows, columns):
+    rng = np.random.default_rng(0)
+    weights, values = random_matrix(any_device, rng, rows, columns, weight_format)
+    for tokens in (1, 3, 75):
+        x = normal(rng, tokens, columns)
+        result = am.linear(any_device.tensor(x), weights).numpy()
+        assert worst_row_error(result, x @ values.T) < tolerance(any_device, weight_format), tokens
+
+
+@pytest.mark.parametrize(("weight_format", "gate_format"), [*((name, name) for name in FORMATS), ("q4_0", "f16")])
+def test_norm_gate_and_residual(any_device, weight_format, gate_format):
+    rng = np.random.default_rng(1)
+    rows, columns = 150, 2144
+    weights, values = random_matrix(any_device, rng, rows, columns, weight_format)
+    gate, gate_values = random_matrix(any_device, rng, rows, columns, gate_format)
+    norm_weight = normal(rng, columns)
+    for tokens in (1, 21):
+        x = normal(rng, tokens, columns) * 30
+        residual = normal(rng, tokens, rows) / 10
+        result = am.linear(
+            any_device.tensor(x),
+            weights,
+            norm=(any_device.tensor(norm_weight), 50.0),
+            gate=gate,
+            residual=any_device.tensor(residual),
+        ).numpy()
+        normed = rms_norm(x, norm_weight, 50.0)
+        expected = silu(normed @ gate_values.T) * (normed @ values.T) + residual
+        assert worst_row_error(result, expected) < tolerance(any_device, weight_format), tokens
+
+
+@pytest.mark.parametrize("weight_format", QUANTIZED)
+def test_tokens_that_fit_eight_bits_lose_nothing(device, weight_format):
+    rng = np.random.default_rng(2)
+    weights, values = random_matrix(device, rng, 5000, 96, weight_format)
+    x = rng.integers(-127, 128, (8, 96)).astype(np.float32)
+    x[:, ::32] = 127
+    assert worst_row_error(am.linear(device.tensor(x), weights).numpy(), x @ values.T) < 1e-6
+
+
+@pytest.mark.parametrize("weight_format", ["f32", "bf16"])
+def test_odd_shapes_and_unaligned_tokens(any_device, weight_format):
+    rng = np.random.default_rng(3)
+    for rows, columns, tokens in [(1, 1, 1), (19, 13, 2), (19, 13, 11), (37, 96, 1)]:
+        weights, values = random_matrix(any_device, rng, rows, columns, weight_format)
+        flat = normal(rng, 1 + tokens * columns)
+        result = am.linear(any_device.tensor(flat)[1:].reshape((tokens, columns)), weights).numpy()
+        assert worst_row_error(result, flat[1:].reshape(tokens, columns) @ values.T) < 5e-5
+
+
+@pytest.mark.parametrize("weight_format", ["f16", "q4_0"])
+@pytest.mark.parametrize("repeats", [1, 3])
+def test_the_whole_range_of_float32(any_device, weight_format, repeats):
+    rng = np.random.default_rng(4)
+    weights, values = random_matrix(any_device, rng, 37, 96, weight_format)
+    x = normal(rng, 5, 96) * np.array([[1e-20], [1e20], [0], [1], [1]], np.float32)
+    x[3, 40], x[4, 7] = np.nan, np.inf
+    result = am.linear(any_device.tensor(np.tile(x, (repeats, 1))), weights).numpy()
+    assert worst_row_error(result[:2], x[:2] @ values.T) < tolerance(any_device, weight_format)
+    assert (result[2] == 0).all()
+    assert not np.isfinite(result[3:5]).any()
+
+
+def test_a_gate_far_from_zero_stays_finite(any_device):
+    identity = am.WeightMatrix(any_device, np.eye(8, dtype=np.float32))
+    x = np.array([[-1e10, -200, -88, -20, 0, 20, 200, 1e10]], np.float32)
+    result = am.linear(any_device.tensor(x), identity, gate=identity).numpy()
+    np.testing.assert_allclose(result, silu(x.astype(np.float64)) * x, rtol=1e-5, atol=1e-30)
+
+
+def test_a_traced_chain_matches_eager_calls(device):
+    rng = np.random.default_rng(5)
+    layers = [random_matrix(device, rng, 2144, 2144, "q4_0")[0] for _ in range(2)]
+    for tokens in (1, 21):
+        x = device.tensor(normal(rng, tokens, 2144))
+
+        def chain(x=x):
+            for weights in layers * 6:
+                x = am.linear(x, weights, residual=x)
+            return x
+
+        program = am.trace(device, chain)
+        for _ in range(5):
+            x.write(normal(rng, tokens, 2144))
+            np.testing.assert_array_equal(program.run().numpy(), chain().numpy())
+
+
+def test_shape_errors_give_both_shapes(device):
+    weights = am.WeightMatrix(device, np.ones((4, 8), np.float32))
+    assert am.linear(device.zeros((0, 8), "float32"), weights).shape == (0, 4)
+    with pytest.raises(am.ArgumentError, match=r"linear: 'x' must have the shape \(any, 8\), but it has \(2, 9\)"):
+        am.linear(device.zeros((2, 9), "float32"), weights)
+    with pytest.raises(am.ArgumentError, match=r"'residual' must have the shape \(2, 4\)"):
+        am.linear(device.zeros((2, 8), "float32"), weights, residual=device.zeros((2, 8), "float32"))
+    with pytest.raises(am.ArgumentError, match="'x' must be float32, but it is float16"):
+        am.linear(device.zeros((2, 8), "float16"), weights)
