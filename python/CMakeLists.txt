@@ -11,6 +11,7 @@ nanobind_add_module(anymetal_python NOMINSIZE NB_SUPPRESS_WARNINGS
   bindings/convert.cpp
   bindings/device.cpp
   bindings/kernels.cpp
+  bindings/llm.cpp
   bindings/module.cpp
   bindings/operands.cpp
   bindings/ops.cpp
@@ -20,7 +21,7 @@ nanobind_add_module(anymetal_python NOMINSIZE NB_SUPPRESS_WARNINGS
   bindings/values.cpp
   bindings/weights.cpp)
 anymetal_configure_target(anymetal_python)
-target_link_libraries(anymetal_python PRIVATE anymetal)
+target_link_libraries(anymetal_python PRIVATE anymetal anymetal_llm)
 set_target_properties(anymetal_python PROPERTIES OUTPUT_NAME _core)
 
 if(SKBUILD)

@@ -1,5 +1,6 @@
 """Run Metal Shading Language kernels on NVIDIA GPUs and the CPU."""
 
+from anymetal import llm
 from anymetal._core import (
     BackendInfo,
     Binding,
@@ -72,6 +73,7 @@ __all__ = [
     "embedding",
     "encode_weights",
     "linear",
+    "llm",
     "read_only",
     "read_write",
     "rms_norm",

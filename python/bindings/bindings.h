@@ -12,5 +12,6 @@ void bind_commands(nanobind::module_& module);
 void bind_tensor(nanobind::module_& module);
 void bind_weights(nanobind::module_& module);
 void bind_ops(nanobind::module_& module);
+void bind_llm(nanobind::module_& module);
 
 }  // namespace anymetal::python

@@ -53,4 +53,5 @@ NB_MODULE(_core, module) {
   bind_commands(module);
   bind_weights(module);
   bind_ops(module);
+  bind_llm(module);
 }

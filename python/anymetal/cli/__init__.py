@@ -6,6 +6,7 @@ from anymetal.cli.common import ReportingGroup
 from anymetal.cli.compile import compile_kernels
 from anymetal.cli.devices import devices
 from anymetal.cli.inspect import inspect
+from anymetal.cli.models import bench, generate
 from anymetal.cli.run import RunCommand, run
 
 app = typer.Typer(
@@ -20,6 +21,8 @@ app.command("devices")(devices)
 app.command("inspect")(inspect)
 app.command("compile")(compile_kernels)
 app.command("run", cls=RunCommand)(run)
+app.command("generate")(generate)
+app.command("bench")(bench)
 
 
 @app.callback()

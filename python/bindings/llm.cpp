@@ -1,0 +1,126 @@
+#include "anymetal/llm.h"
+
+#include <nanobind/ndarray.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/string_view.h>
+#include <nanobind/stl/vector.h>
+
+#include <memory>
+#include <utility>
+
+#include "bindings.h"
+#include "convert.h"
+#include "support/fail.h"
+
+namespace anymetal::python {
+namespace {
+
+using llm::Config;
+using llm::Context;
+using llm::Model;
+using llm::Token;
+using Logits = nb::ndarray<nb::numpy, float>;
+
+std::vector<Token> to_tokens(nb::handle ids) {
+  if (PySequence_Check(ids.ptr()) == 0 || nb::isinstance<nb::str>(ids) || nb::isinstance<nb::bytes>(ids)) {
+    fail_type("ids", "a sequence of token ids", ids);
+  }
+  std::vector<Token> tokens;
+  for (const nb::handle element : ids) {
+    const std::int64_t id = to_integer(element, "a token id");
+    if (!std::in_range<Token>(id)) {
+      fail<ArgumentError>("the token at index {} is {}, which is outside every vocabulary", tokens.size(), id);
+    }
+    tokens.push_back(static_cast<Token>(id));
+  }
+  return tokens;
+}
+
+Logits to_array(std::vector<float> values, std::initializer_list<std::size_t> shape) {
+  auto owned = std::make_unique<std::vector<float>>(std::move(values));
+  const nb::capsule owner(owned.get(), [](void* vector) noexcept { delete static_cast<std::vector<float>*>(vector); });
+  return {owned.release()->data(), shape, owner};
+}
+
+Model load_model(nb::handle path, nb::handle device, nb::handle quantize) {
+  const std::filesystem::path file = to_path(path, "path");
+  const Device target = to_instance<Device>(device, "device");
+  llm::LoadOptions options;
+  if (!quantize.is_none()) options.quantize = weight_format_from_name(to_text(quantize, "quantize"));
+  return without_gil([&] { return Model::load(file, target, options); });
+}
+
+Context make_context(const Model& model, nb::handle capacity, nb::handle cache_dtype, nb::handle prefill_chunk,
+                     nb::handle temperature, nb::handle top_k, nb::handle top_p, nb::handle seed) {
+  llm::ContextOptions options;
+  if (!capacity.is_none()) options.capacity = to_integer(capacity, "capacity");
+  if (!cache_dtype.is_none()) options.cache_dtype = dtype_from_name(to_text(cache_dtype, "cache_dtype"));
+  options.prefill_chunk = to_integer(prefill_chunk, "prefill_chunk");
+  options.sampling.temperature = to_float(temperature, "temperature");
+  options.sampling.top_k = to_integer(top_k, "top_k");
+  options.sampling.top_p = to_float(top_p, "top_p");
+  if (!seed.is_none()) options.sampling.seed = to_size(seed, "seed");
+  return without_gil([&] { return Context(model, options); });
+}
+
+void append(const Context& context, nb::handle ids) {
+  const std::vector<Token> tokens = to_tokens(ids);
+  without_gil([&] { context.append(tokens); });
+}
+
+Logits evaluate(const Context& context, nb::handle ids) {
+  const std::vector<Token> tokens = to_tokens(ids);
+  const auto vocabulary = static_cast<std::size_t>(context.model().config().vocabulary_size);
+  return to_array(without_gil([&] { return context.evaluate(tokens); }), {tokens.size(), vocabulary});
+}
+
+Logits last_logits(const Context& context) {
+  const auto vocabulary = static_cast<std::size_t>(context.model().config().vocabulary_size);
+  return to_array(without_gil([&] { return context.logits(); }), {vocabulary});
+}
+
+void bind_config(nb::module_& module) {
+  nb::class_<Config>(module, "ModelConfig", nb::is_final(), "The shape and settings of a language model.")
+      .def_ro("vocabulary_size", &Config::vocabulary_size)
+      .def_ro("hidden_size", &Config::hidden_size)
+      .def_ro("feed_forward_size", &Config::feed_forward_size)
+      .def_ro("layers", &Config::layers)
+      .def_ro("heads", &Config::heads)
+      .def_ro("kv_heads", &Config::kv_heads)
+      .def_ro("head_size", &Config::head_size)
+      .def_ro("context_length", &Config::context_length)
+      .def_ro("norm_epsilon", &Config::norm_epsilon)
+      .def_ro("tied_embeddings", &Config::tied_embeddings)
+      .def_ro("rope_frequencies", &Config::rope_frequencies, "Radians per position for each pair of a head.")
+      .def_ro("end_tokens", &Config::end_tokens);
+}
+
+void bind_context(nb::module_& module) {
+  nb::class_<Context>(module, "ModelContext", nb::is_final(),
+                      "One sequence of token ids over a model, with its own KV cache and sampler.")
+      .def_prop_ro("capacity", &Context::capacity)
+      .def_prop_ro("cache_dtype", [](const Context& self) { return name_of(self.cache_dtype()); })
+      .def_prop_ro("length", [](const Context& self) { return without_gil([&] { return self.length(); }); })
+      .def("append", append, required("ids"), "Adds tokens to the sequence.")
+      .def("evaluate", evaluate, required("ids"), "Adds tokens, and returns the logits that follow each of them.")
+      .def("logits", last_logits, "The logits that follow the last token.")
+      .def("next", &Context::next, ReleaseGil(), "Samples the next token, adds it to the sequence and returns it.")
+      .def("reset", &Context::reset, ReleaseGil(), "Empties the sequence.");
+}
+
+}  // namespace
+
+void bind_llm(nb::module_& module) {
+  bind_config(module);
+  bind_context(module);
+  nb::class_<Model>(module, "ModelWeights", nb::is_final(), "What anymetal.llm.Model wraps.")
+      .def_static("load", load_model, required("path"), required("device"), required("quantize"))
+      .def_prop_ro("config", [](const Model& self) { return self.config(); })
+      .def_prop_ro("device", &Model::device)
+      .def_prop_ro("quantized", &Model::is_quantized)
+      .def_prop_ro("weight_bytes", &Model::weight_bytes)
+      .def("context", make_context, required("capacity"), required("cache_dtype"), required("prefill_chunk"),
+           required("temperature"), required("top_k"), required("top_p"), required("seed"));
+}
+
+}  // namespace anymetal::python
