@@ -42,7 +42,7 @@ void submit(const Stream& self, nb::handle commands) {
 void upload(const Stream& self, nb::handle data, nb::handle target) {
   const auto& buffer = to_instance<Buffer>(target, "target");
   const auto send = [&](const HostBytes& host) { without_gil([&] { self.upload_bytes(host.bytes(), buffer); }); };
-  if (is_numpy_array(data)) {
+  if (is_numpy_array(data) || is_numpy_scalar(data)) {
     send(HostArray::from(data));
   } else if (PyObject_CheckBuffer(data.ptr()) != 0) {
     send(HostBytes(data));

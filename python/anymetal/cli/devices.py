@@ -6,7 +6,7 @@ from anymetal.cli.tables import format_bytes, print_table
 
 
 def devices(as_json: JsonOption = False) -> None:
-    """List the devices and their limits, best first, and say why a backend is unavailable."""
+    """List the devices and their limits. The best comes first, and an unavailable backend gives its reason."""
     backends = am.backends()
     if as_json:
         print_json({"backends": [_backend_as_json(backend) for backend in backends]})

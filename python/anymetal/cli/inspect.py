@@ -14,7 +14,7 @@ def inspect(
     constants: ConstantOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """List a file's kernels, their arguments, and its function constants."""
+    """List kernels, their arguments, and function constants."""
     module = read_module(file, include_dirs, defines)
     parse_constants(constants, module)  # Reflection does not depend on them, but a misspelt one is still reported.
     if as_json:

@@ -28,7 +28,7 @@ class RunCommand(TyperCommand):
 def run(
     file: sources.FileArgument,
     kernel: Annotated[str, typer.Argument(metavar="KERNEL", help="The kernel's name.")],
-    texts: Annotated[list[str] | None, typer.Argument(metavar="ARG...", help="One for each buffer parameter.")] = None,
+    texts: Annotated[list[str] | None, typer.Argument(metavar="ARG", help="One for each buffer parameter.")] = None,
     threads: Annotated[str | None, typer.Option(metavar="SIZE", help="The exact grid, such as 1000 or 64x64.")] = None,
     groups: Annotated[str | None, typer.Option(metavar="SIZE", help="The grid in whole threadgroups.")] = None,
     group_size: Annotated[str | None, typer.Option(metavar="SIZE", help="The threads in a threadgroup.")] = None,
