@@ -1,0 +1,46 @@
+anymetal_add_layer(msl
+  address_spaces.cpp
+  call_graph.cpp
+  constant_expression.cpp
+  declarations.cpp
+  diagnostics.cpp
+  entry_point.cpp
+  layouts.cpp
+  lowering.cpp
+  module.cpp
+  preprocessor.cpp
+  program.cpp
+  reconvergence.cpp
+  rewriter.cpp
+  selection.cpp
+  tokens.cpp
+  type_resolver.cpp
+  vocabulary.cpp)
+
+anymetal_embed(anymetal_msl anymetal::msl standard_library
+  stdlib/atomic.h
+  stdlib/cpu_abi.h
+  stdlib/entry.h
+  stdlib/entry_cpu.h
+  stdlib/entry_cuda.h
+  stdlib/float16.h
+  stdlib/geometric.h
+  stdlib/integer.h
+  stdlib/lanes_cpu.h
+  stdlib/lanes_cuda.h
+  stdlib/limits.h
+  stdlib/macros.h
+  stdlib/math.h
+  stdlib/metal.h
+  stdlib/operators.h
+  stdlib/relational.h
+  stdlib/simdgroup.h
+  stdlib/traits.h
+  stdlib/types.h
+  stdlib/vector.h)
+
+find_package(Boost 1.74 REQUIRED COMPONENTS filesystem thread wave)
+target_link_libraries(anymetal_msl PRIVATE Boost::wave)
+target_link_libraries(anymetal PRIVATE Boost::wave Boost::filesystem Boost::thread)
+# Wave's templates take minutes to optimise fully, and gain little from it.
+set_source_files_properties(preprocessor.cpp PROPERTIES COMPILE_OPTIONS "-O1;-g0")

@@ -1,0 +1,11 @@
+target_sources(anymetal_backend PRIVATE
+  cpu/compiled_kernel.cpp
+  cpu/fiber.cpp
+  cpu/host_compiler.cpp
+  cpu/lane_scheduler.cpp
+  cpu/subprocess.cpp
+  cpu/temporary_folder.cpp)
+
+find_package(Boost 1.74 REQUIRED COMPONENTS context)
+target_link_libraries(anymetal_backend PRIVATE Boost::context)
+target_link_libraries(anymetal PRIVATE Boost::context)

@@ -1,0 +1,100 @@
+#include "backend/cpu/compiled_kernel.h"
+
+#include <dlfcn.h>
+
+#include <algorithm>
+#include <numeric>
+#include <vector>
+
+#include "backend/cpu/host_compiler.h"
+#include "backend/cpu/lane_scheduler.h"
+#include "backend/cpu/temporary_folder.h"
+#include "msl/stdlib/cpu_abi.h"
+#include "support/fail.h"
+#include "support/files.h"
+
+namespace anymetal::cpu {
+namespace {
+
+struct CloseLibrary {
+  void operator()(void* handle) const { ::dlclose(handle); }
+};
+using Library = std::unique_ptr<void, CloseLibrary>;
+
+Library load_library(const std::string& bytes) {
+  // The loader takes a path that it has seen for the same library, so the name covers the contents.
+  const TemporaryFolder folder;
+  const std::filesystem::path path = folder.path() / (Digest().add(bytes).hex() + ".so");
+  write_file(path, bytes);
+  Library library(::dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL));
+  if (!library) {
+    fail<CompileError>("cannot load the compiled kernel ({}); if that folder forbids running code, set TMPDIR",
+                       std::string(::dlerror()));
+  }
+  return library;
+}
+
+/// What each thread of the host keeps between launches.
+struct Workspace {
+  struct alignas(16) Block {
+    std::array<std::byte, 16> bytes;
+  };
+
+  std::vector<Block> threadgroup_memory;
+  LaneScheduler scheduler;
+};
+
+}  // namespace
+
+struct CompiledKernel::Loaded {
+  explicit Loaded(const std::string& bytes)
+      : library(load_library(bytes)),
+        run_groups(reinterpret_cast<abi::RunGroups>(::dlsym(library.get(), "anymetal_run_groups"))),
+        run_lane(reinterpret_cast<abi::RunLane>(::dlsym(library.get(), "anymetal_run_lane"))) {
+    if (run_groups == nullptr && run_lane == nullptr) throw CompileError("the compiled kernel has no entry point");
+  }
+
+  Library library;
+  abi::RunGroups run_groups;
+  abi::RunLane run_lane;
+};
+
+CompiledKernel::CompiledKernel(const msl::Module& module, const KernelInfo& kernel,
+                               const msl::ConstantValues& constants, DiskCache& cache)
+    : loaded_(std::make_unique<Loaded>(
+          compile_shared_library(module.translate_for_cpu(kernel, constants), cache,
+                                 [&](std::string_view log) { return module.explain_failure(kernel, log); }))) {}
+
+CompiledKernel::~CompiledKernel() = default;
+
+bool CompiledKernel::uses_fibers() const {
+  return loaded_->run_lane != nullptr;
+}
+
+void CompiledKernel::run(const KernelLaunch& launch, std::uint64_t first, std::uint64_t end) const {
+  if (first >= end) return;
+  thread_local const auto workspace = std::make_unique<Workspace>();
+
+  constexpr std::size_t block_size = sizeof(Workspace::Block);
+  const auto& sizes = launch.threadgroup_bytes;
+  const std::size_t blocks = std::accumulate(sizes.begin(), sizes.end(), std::size_t{0}) / block_size;
+  if (workspace->threadgroup_memory.size() < blocks) workspace->threadgroup_memory.resize(blocks);
+  std::array<void*, 31> threadgroup{};
+  Workspace::Block* next = workspace->threadgroup_memory.data();
+  for (std::size_t i = 0; i < sizes.size(); ++i) {
+    threadgroup.at(i) = next;
+    next += sizes[i] / block_size;
+  }
+
+  abi::Launch arguments{.buffers = launch.buffers.data(), .threadgroup = threadgroup.data()};
+  std::ranges::copy(launch.threads, arguments.threads);
+  std::ranges::copy(launch.group_size, arguments.group_size);
+  std::ranges::copy(launch.groups, arguments.groups);
+  if (!uses_fibers()) return loaded_->run_groups(&arguments, first, end);
+
+  for (abi::Group group(arguments, first); first < end; ++first, group.advance(arguments)) {
+    workspace->scheduler.run(loaded_->run_lane, arguments, group);
+  }
+}
+
+}  // namespace anymetal::cpu

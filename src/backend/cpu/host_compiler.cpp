@@ -1,0 +1,153 @@
+#include "backend/cpu/host_compiler.h"
+
+#include <unistd.h>
+
+#include <fstream>
+#include <optional>
+#include <sstream>
+#include <vector>
+
+#include "backend/cpu/fiber.h"
+#include "backend/cpu/subprocess.h"
+#include "backend/cpu/temporary_folder.h"
+#include "support/fail.h"
+#include "support/files.h"
+#include "support/settings.h"
+
+#ifdef __APPLE__
+#include <sys/sysctl.h>
+#endif
+
+namespace anymetal::cpu {
+namespace {
+
+namespace fs = std::filesystem;
+
+bool is_program(const fs::path& path) {
+  std::error_code ignored;
+  return fs::is_regular_file(path, ignored) && ::access(path.c_str(), X_OK) == 0;
+}
+
+std::optional<fs::path> find_program(const std::string& name) {
+  if (name.find('/') != std::string::npos) return is_program(name) ? std::optional(fs::path(name)) : std::nullopt;
+  std::istringstream folders(settings::text("PATH").value_or("/usr/bin:/bin"));
+  for (std::string folder; std::getline(folders, folder, ':');) {
+    if (!folder.empty() && is_program(fs::path(folder) / name)) return fs::path(folder) / name;
+  }
+  return std::nullopt;
+}
+
+fs::path find_compiler() {
+  if (const auto chosen = settings::text("ANYMETAL_CXX")) {
+    if (const auto path = find_program(*chosen)) return *path;
+    fail<CompileError>("ANYMETAL_CXX is '{}', which is no program that can be run", *chosen);
+  }
+  constexpr int newest = 30;
+  constexpr int oldest = 11;
+  for (const std::string family : {"clang++", "g++"}) {
+    if (const auto path = find_program(family)) return *path;
+    for (int version = newest; version >= oldest; --version) {
+      if (const auto path = find_program(fmt::format("{}-{}", family, version))) return *path;
+    }
+  }
+  throw CompileError(
+      "running a kernel on the CPU needs a C++ compiler, and there is no clang++ or g++ on PATH; install one, or set "
+      "ANYMETAL_CXX");
+}
+
+/// Changes when the compiler is replaced, without running it.
+std::string identity_of(const fs::path& compiler) {
+  std::error_code ignored;
+  const fs::path file = fs::canonical(compiler, ignored);
+  return fmt::format("{} {} {} {}", compiler.string(), file.string(), fs::file_size(file, ignored),
+                     static_cast<long long>(fs::last_write_time(file, ignored).time_since_epoch().count()));
+}
+
+/// What the compiler's `native` stands for, since machines may share a cache folder.
+std::string describe_processor() {
+#ifdef __APPLE__
+  std::string brand(256, '\0');
+  std::size_t size = brand.size();
+  ::sysctlbyname("machdep.cpu.brand_string", brand.data(), &size, nullptr, 0);
+  return brand;
+#else
+  std::ifstream info("/proc/cpuinfo");
+  std::string description;
+  for (std::string line; std::getline(info, line) && !line.empty();) {
+    for (const std::string_view key : {"model", "flags", "Features", "CPU implementer", "CPU part"}) {
+      if (line.starts_with(key)) description += line;
+    }
+  }
+  return description;
+#endif
+}
+
+std::vector<std::string> code_generation_flags() {
+  return {
+      "-O3",
+      "-fPIC",
+      "-shared",
+      "-pipe",
+      "-fvisibility=hidden",
+      "-fno-exceptions",
+      "-fno-rtti",
+      "-fno-threadsafe-statics",
+      "-fno-stack-protector",
+      "-fdiagnostics-color=never",
+      // A frame that would not fit on a fiber is an error here, not a crash later.
+      fmt::format("-Wframe-larger-than={}", Fiber::stack_size * 3 / 4),
+#ifdef __x86_64__
+      "-march=native",
+#elif !defined(__APPLE__)
+      "-mcpu=native",
+#endif
+  };
+}
+
+std::string run_compiler(const fs::path& compiler, const std::vector<std::string>& flags,
+                         const msl::Translation& source,
+                         const std::function<std::string(std::string_view log)>& explain) {
+  const TemporaryFolder folder;
+  for (const EmbeddedFile& header : source.headers) {
+    std::error_code ignored;
+    fs::create_directories((folder.path() / header.name).parent_path(), ignored);
+    write_file(folder.path() / header.name, header.text);
+  }
+  const fs::path input = folder.path() / "kernel.cpp";
+  const fs::path output = folder.path() / "kernel.so";
+  const fs::path log = folder.path() / "log";
+  write_file(input, source.text);
+
+  std::vector<std::string> command = {compiler, "-I", folder.path(), input, "-o", output};
+  command.insert(command.end(), flags.begin(), flags.end());
+  const ProcessEnd end = run_process(command, log);
+  if (end.signal) fail<CompileError>("the compiler '{}' was killed by signal {}", compiler.string(), *end.signal);
+  if (end.exit_code.value_or(0) == 0 && fs::exists(output)) return read_file(output);
+
+  const std::string messages = read_file(log);
+  if (messages.empty()) fail<CompileError>("the compiler '{}' made no output and gave no reason", compiler.string());
+  throw CompileError(explain(messages));
+}
+
+}  // namespace
+
+std::string compile_shared_library(const msl::Translation& source, DiskCache& cache,
+                                   const std::function<std::string(std::string_view log)>& explain) {
+  static const Digest processor = Digest().add(describe_processor());
+  const fs::path compiler = find_compiler();
+  std::vector<std::string> flags = code_generation_flags();
+  flags.insert(flags.end(), source.options.begin(), source.options.end());
+#ifndef __APPLE__
+  // Kernels need no C++ library, and linking it would take longer than compiling them.
+  flags.insert(flags.end(),
+               {"-fstack-clash-protection", "-nodefaultlibs", "-Wl,--no-undefined", "-lm", "-lc", "-lgcc"});
+#endif
+
+  Digest key = processor;
+  key.add(identity_of(compiler)).add(source.text);
+  for (const EmbeddedFile& header : source.headers) key.add(header.name).add(header.text);
+  for (const std::string& flag : flags) key.add(flag);
+  return cache.get_or_build(key, [&] { return run_compiler(compiler, flags, source, explain); });
+}
+
+}  // namespace anymetal::cpu

@@ -1,0 +1,177 @@
+#include "msl/module.h"
+
+#include <algorithm>
+
+#include "msl/address_spaces.h"
+#include "msl/diagnostics.h"
+#include "msl/entry_point.h"
+#include "msl/lowering.h"
+#include "msl/preprocessor.h"
+#include "msl/program.h"
+#include "msl/reconvergence.h"
+#include "msl/selection.h"
+#include "msl/vocabulary.h"
+#include "support/fail.h"
+#include "support/files.h"
+
+namespace anymetal::msl {
+
+std::span<const EmbeddedFile> standard_library();
+
+namespace {
+
+std::optional<SourceFile> find_include(const std::string& name, const std::string& includer, bool quoted,
+                                       const SourceOptions& options, std::span<const EmbeddedFile> built_in) {
+  namespace fs = std::filesystem;
+  if (is_standard_header(name)) {
+    return SourceFile{"<metal_stdlib>", std::string(embedded_text(standard_library(), "stdlib/macros.h"))};
+  }
+  const fs::path beside = (fs::path(includer).parent_path() / name).lexically_normal();
+  for (const EmbeddedFile& header : built_in) {
+    if (quoted && (header.name == name || header.name == beside.string())) {
+      return SourceFile{std::string(header.name), std::string(header.text)};
+    }
+  }
+  std::vector<fs::path> candidates;
+  if (quoted) candidates.push_back(beside);
+  for (const fs::path& folder : options.include_dirs) candidates.push_back((folder / name).lexically_normal());
+  for (const fs::path& path : candidates) {
+    std::error_code ignored;
+    if (fs::is_regular_file(path, ignored)) return SourceFile{path.string(), read_file(path)};
+  }
+  return std::nullopt;
+}
+
+Tokens tokenize(std::string_view text, const SourceOptions& options, std::span<const EmbeddedFile> built_in) {
+  std::map<std::string, std::string> defines = options.defines;
+  defines.insert({{"__METAL__", "1"},
+                  {"__METAL_VERSION__", "310"},
+                  {"__HAVE_BFLOAT__", "1"},
+                  {"__has_attribute(name)", "0"},
+                  {"__has_builtin(name)", "0"},
+                  {"__has_feature(name)", "0"}});
+  if (options.fast_math) defines.emplace("__FAST_MATH__", "1");
+
+  Preprocessed source = preprocess({options.name, std::string(text)}, defines,
+                                   [&](const std::string& name, const std::string& includer, bool quoted) {
+                                     return find_include(name, includer, quoted, options, built_in);
+                                   });
+  if (const auto& failure = source.failure) {
+    throw CompileError(
+        describe_error(source.files, {source.files[failure->file].name, failure->line}, failure->message));
+  }
+  Tokens tokens(std::move(source.tokens), std::move(source.files));
+  for (std::size_t i = 0; i < tokens.size(); ++i) {
+    const std::string& pragma = tokens[i].text;
+    if (tokens[i].kind == Token::Kind::Pragma && pragma.find("pack") == pragma.find_first_not_of(" \t")) {
+      tokens.refuse(i, "'#pragma pack' is not supported: use packed vector types");
+    }
+  }
+  return tokens;
+}
+
+/// The user's code as C++, followed by the function that calls the kernel.
+struct KernelText {
+  std::string text;
+  bool threads_wait = false;
+};
+
+KernelText translate(const Program& program, const KernelInfo& info, const ConstantValues& constants, Target target) {
+  const auto found = std::ranges::find(program.kernel_infos, info.name, &KernelInfo::name);
+  if (found == program.kernel_infos.end()) fail<ArgumentError>("there is no kernel named '{}'", info.name);
+  const Kernel& kernel = program.kernels[static_cast<std::size_t>(found - program.kernel_infos.begin())];
+  const Tokens& tokens = program.tokens;
+
+  const std::vector<Selected> selection = select_declarations(program, kernel, constants);
+  Rewriter rewriter(tokens);
+  const bool threads_wait = mark_reconvergence(tokens, selection, *kernel.declaration, target, rewriter);
+  lower(program, kernel, selection, constants, target, rewriter);
+  if (kernel.refusal) tokens.refuse(kernel.refusal->token, kernel.refusal->message);
+  for (const Range overload : redundant_overloads(tokens, selection)) rewriter.discard(overload);
+
+  // What lies between declarations opens and closes their namespaces.
+  std::string text = "namespace msl {";
+  auto selected = selection.begin();
+  std::size_t done = 0;
+  for (const Declaration& declaration : program.declarations) {
+    text += rewriter.render({done, declaration.tokens.begin});
+    done = declaration.tokens.end;
+    if (selected == selection.end() || selected->declaration != &declaration) continue;
+    text += rewriter.render(selected->tokens) + (selected->tokens.end == done ? "" : ";");
+    ++selected;
+  }
+  text += rewriter.render({done, tokens.size()}) + "}";
+  return {text + kernel_caller(tokens, kernel, *found, rewriter), threads_wait};
+}
+
+std::vector<EmbeddedFile> library_headers() {
+  return {standard_library().begin(), standard_library().end()};
+}
+
+}  // namespace
+
+struct Module::Parsed {
+  Parsed(std::string_view text, const SourceOptions& source_options, std::span<const EmbeddedFile> built_in_headers)
+      : options(source_options), program(tokenize(text, options, built_in_headers)) {
+    std::string all;
+    for (std::size_t i = 0; i < program.tokens.size(); ++i) (all += program.tokens[i].text) += '\n';
+    digest.add(all).add(options.fast_math ? "fast" : "precise");
+  }
+
+  SourceOptions options;
+  Program program;
+  Digest digest;
+};
+
+Module::Module(std::string_view text, const SourceOptions& options, std::span<const EmbeddedFile> built_in_headers)
+    : parsed_(std::make_unique<Parsed>(text, options, built_in_headers)) {}
+
+Module::~Module() = default;
+
+const SourceOptions& Module::options() const {
+  return parsed_->options;
+}
+
+const std::vector<KernelInfo>& Module::kernels() const {
+  return parsed_->program.kernel_infos;
+}
+
+const std::vector<FunctionConstantInfo>& Module::function_constants() const {
+  return parsed_->program.constant_infos;
+}
+
+const Digest& Module::digest() const {
+  return parsed_->digest;
+}
+
+Translation Module::translate_for_cpu(const KernelInfo& kernel, const ConstantValues& constants) const {
+  const KernelText body = translate(parsed_->program, kernel, constants, Target::Cpu);
+  Translation result{"#include \"stdlib/entry_cpu.h\"\n" + body.text + cpu_entry_point(kernel, body.threads_wait),
+                     library_headers(),
+                     {"-std=c++17", "-fno-strict-aliasing", "-fwrapv", "-fsigned-char", "-fno-math-errno",
+                      "-fno-trapping-math", "-fno-delete-null-pointer-checks"}};
+  if (options().fast_math) {
+    // Not -ffast-math, which would link code that makes the whole process flush subnormals.
+    result.options.insert(result.options.end(),
+                          {"-ffp-contract=fast", "-fassociative-math", "-freciprocal-math", "-fno-signed-zeros"});
+  } else {
+    result.options.emplace_back("-ffp-contract=off");
+  }
+  return result;
+}
+
+Translation Module::translate_for_cuda(const KernelInfo& kernel, const ConstantValues& constants,
+                                       const CudaVariant& variant) const {
+  const KernelText body = translate(parsed_->program, kernel, constants, Target::Cuda);
+  Translation result{"#include \"stdlib/entry_cuda.h\"\n" + body.text + cuda_entry_point(kernel, variant),
+                     library_headers(),
+                     {"--std=c++17", "--device-as-default-execution-space", "--disable-warnings"}};
+  if (options().fast_math) result.options.emplace_back("--use_fast_math");
+  return result;
+}
+
+std::string Module::explain_failure(const KernelInfo& kernel, std::string_view compiler_log) const {
+  return explain_compiler_log(parsed_->program.tokens.files(), kernel.location, compiler_log);
+}
+
+}  // namespace anymetal::msl
