@@ -50,5 +50,5 @@ def test_wrong_arrays_are_refused(device, action, message):
 
 
 def test_an_op_names_the_argument_of_a_wrong_type(device):
-    with pytest.raises(TypeError, match=r"^weights must be an anymetal\.WeightMatrix, not numpy\.ndarray$"):
+    with pytest.raises(TypeError, match=r"^weights must be an anymetal\.WeightMatrix, not ndarray$"):
         am.linear(device.zeros((1, 64)), WEIGHTS)
