@@ -3,4 +3,5 @@ include(GoogleTest)
 
 add_subdirectory(msl)
 add_subdirectory(runtime)
+add_subdirectory(ops)
 add_subdirectory(models)

@@ -1,0 +1,10 @@
+anymetal_add_test(runtime_test
+  SOURCES cache_test.cpp dispatch_test.cpp hazards_test.cpp memory_test.cpp ordering_test.cpp process_test.cpp
+          tensor_test.cpp
+  LIBRARIES anymetal)
+
+anymetal_add_test(cuda_abi_test SOURCES cuda_abi_test.cpp)
+find_path(CUDA_INCLUDE_DIR cublasLt.h HINTS $ENV{CUDA_HOME}/include /usr/local/cuda/include)
+if(CUDA_INCLUDE_DIR)
+  target_include_directories(cuda_abi_test SYSTEM PRIVATE ${CUDA_INCLUDE_DIR})
+endif()
