@@ -119,7 +119,7 @@ class Lowering {
     const std::string& word = tokens_[i].text;
     if (tokens_.is(i - 1, {".", "->"})) return lower_member(i);
     if (is_address_space(word)) return lower_address_space(tokens_, declaration, i, rewriter_);
-    if (word == "kernel") return rewriter_.replace(i, "");
+    if (word == "kernel" || word == "__extension__") return rewriter_.replace(i, "");
     // Plain `char` is signed in MSL, and the same type as `int8_t`.
     if (word == "char" && !tokens_.is(i - 1, {"signed", "unsigned"}) && !tokens_.is(i + 1, {"signed", "unsigned"})) {
       return rewriter_.replace(i, "int8_t");

@@ -1,0 +1,18 @@
+anymetal_add_test(msl_tests
+  SOURCES
+    divergence_test.cpp
+    error_test.cpp
+    host_compiler_test.cpp
+    language_test.cpp
+    math_test.cpp
+    random_program.cpp
+    reflection_test.cpp
+    threads_test.cpp
+  LIBRARIES anymetal)
+
+# The tests above take clang++ where there is one. Kernels must mean the same under g++.
+find_program(ANYMETAL_GXX g++)
+if(ANYMETAL_GXX)
+  add_test(NAME msl_tests_with_gxx COMMAND msl_tests --gtest_filter=*/cpu)
+  set_tests_properties(msl_tests_with_gxx PROPERTIES ENVIRONMENT ANYMETAL_CXX=${ANYMETAL_GXX})
+endif()

@@ -104,6 +104,15 @@ std::vector<std::string> code_generation_flags() {
   };
 }
 
+/// Makes the warning about a large stack frame an error. No flag does that for both clang++ and g++.
+bool promote_frame_warning(std::string& log) {
+  constexpr std::string_view label = "warning";
+  const std::size_t flag = log.find("[-Wframe-larger-than");
+  const std::size_t start = flag == std::string::npos ? flag : log.rfind(label, flag);
+  if (start != std::string::npos) log.replace(start, label.size(), "error");
+  return start != std::string::npos;
+}
+
 std::string run_compiler(const fs::path& compiler, const std::vector<std::string>& flags,
                          const msl::Translation& source,
                          const std::function<std::string(std::string_view log)>& explain) {
@@ -122,9 +131,9 @@ std::string run_compiler(const fs::path& compiler, const std::vector<std::string
   command.insert(command.end(), flags.begin(), flags.end());
   const ProcessEnd end = run_process(command, log);
   if (end.signal) fail<CompileError>("the compiler '{}' was killed by signal {}", compiler.string(), *end.signal);
-  if (end.exit_code.value_or(0) == 0 && fs::exists(output)) return read_file(output);
-
-  const std::string messages = read_file(log);
+  std::string messages = read_file(log);
+  if (!promote_frame_warning(messages) && end.exit_code.value_or(0) == 0 && fs::exists(output))
+    return read_file(output);
   if (messages.empty()) fail<CompileError>("the compiler '{}' made no output and gave no reason", compiler.string());
   throw CompileError(explain(messages));
 }

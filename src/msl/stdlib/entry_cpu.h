@@ -3,13 +3,6 @@
 
 #include "stdlib/entry.h"
 
-// The compiler is told how much stack a fiber has.
-#ifdef __clang__
-#pragma clang diagnostic error "-Wframe-larger-than"
-#else
-#pragma GCC diagnostic error "-Wframe-larger-than="
-#endif
-
 namespace anymetal {
 
 /// For kernels whose threads never wait: the innermost loop is over x, and the compiler can vectorise it.

@@ -1,0 +1,64 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "anymetal/anymetal.h"
+#include "backend/cuda/nvrtc.h"
+#include "support/each_device.h"
+
+namespace anymetal::testing {
+
+/// A source that follows this starts on line 2.
+inline const std::string prelude = "#include <metal_stdlib>\nusing namespace metal;";
+
+/// Runs a test on each backend. Without a GPU, the "cuda" instance still compiles its kernel before it is skipped.
+class KernelTest : public ::testing::TestWithParam<std::string> {
+ protected:
+  void SetUp() override {
+    try {
+      if (GetParam() == "cuda") cuda::require_nvrtc();
+    } catch (const DeviceError& error) {
+      ASSERT_FALSE(gpu_required()) << error.what();
+      GTEST_SKIP() << error.what();
+    }
+  }
+
+  std::string target() const { return GetParam() == "cpu" ? "cpu" : "sm_90"; }
+
+  /// Compiles kernel `name`, to be `run`. Returns false, having marked the test as skipped, if there is no device.
+  [[nodiscard]] bool load(const std::string& source, const Constants& constants = {}, const std::string& name = "k") {
+    const Module module(prelude + source, {.name = "test.metal"});
+    try {
+      device_ = Device::open(GetParam());
+    } catch (const DeviceError& error) {
+      module.compile(name, target(), constants);
+      EXPECT_FALSE(gpu_required()) << error.what();
+      [&] { GTEST_SKIP() << "compiled for " << target() << " but not run: " << error.what(); }();
+      return false;
+    }
+    pipeline_ = device().library(module).pipeline(name, constants);
+    return true;
+  }
+
+  /// The kernel's first buffer is `count` zeroed elements, which are returned.
+  template <class T>
+  std::vector<T> run(std::size_t count, const Launch& launch, std::vector<Argument> arguments = {}) const {
+    std::vector<T> host(count);
+    const Buffer out = device().upload(host);
+    arguments.insert(arguments.begin(), out);
+    device().stream().dispatch(pipeline_.value(), arguments, launch);
+    device().stream().download(out, host);
+    return host;
+  }
+
+  const Device& device() const { return device_.value(); }
+
+ private:
+  static bool gpu_required() { return settings::flag("ANYMETAL_TEST_REQUIRE_GPU").value_or(false); }
+
+  std::optional<Device> device_;
+  std::optional<Pipeline> pipeline_;
+};
+
+}  // namespace anymetal::testing
