@@ -16,11 +16,11 @@ using Kind = Declaration::Kind;
 Range specifiers_around(const Tokens& tokens, std::size_t token) {
   Range range = {token, token};
   while (tokens.is_word(range.begin - 1)) --range.begin;
-  while (
-      tokens.is_word(range.end) || tokens.is(range.end, "::") ||
-      (tokens.opens(range.end) && (tokens.is(range.end, "<") || tokens.is(range.end - 1, {"decltype", "alignas"})))) {
-    range.end = tokens.next(range.end);
-  }
+  const auto continues = [&](std::size_t i) {
+    if (!tokens.opens(i)) return tokens.is_word(i) || tokens.is(i, "::");
+    return tokens.is(i, "<") || tokens.is_attribute(i) || takes_parenthesised_operand(tokens[i - 1].text);
+  };
+  while (continues(range.end)) range.end = tokens.next(range.end);
   return range;
 }
 
@@ -28,7 +28,7 @@ Range specifiers_around(const Tokens& tokens, std::size_t token) {
 void refuse_comparison(const Tokens& tokens, const Declaration& declaration, std::size_t token) {
   const auto& arguments = declaration.template_arguments;
   bool compared = declaration.kind == Kind::Record && arguments && token >= arguments->begin && token < arguments->end;
-  for (std::size_t i = token; i-- > declaration.tokens.begin && !compared && !tokens.is(i, {";", "{"});) {
+  for (std::size_t i = token; i > declaration.tokens.begin && !compared && !tokens.is(i, {";", "{"}); --i) {
     compared =
         tokens.partner(i) > token && tokens.is(i - 1, {"is_same", "is_same_v", "is_convertible", "is_convertible_v"});
   }
@@ -36,7 +36,7 @@ void refuse_comparison(const Tokens& tokens, const Declaration& declaration, std
 }
 
 void lower_threadgroup(const Tokens& tokens, std::size_t token, Range specifiers, Rewriter& rewriter) {
-  const bool leads_to_memory = tokens.is(specifiers.end, {"*", "&", "&&", "("});
+  const bool leads_to_memory = tokens.is(specifiers.end + (tokens.is(specifiers.end, "(") ? 1 : 0), {"*", "&", "&&"});
   const bool qualifies_method = tokens.is(specifiers.begin - 1, ")") &&
                                 tokens.is(specifiers.end, {"{", ";", ":", "->"}) &&
                                 is_qualifier(tokens[specifiers.end - 1].text);
@@ -53,7 +53,7 @@ void lower_threadgroup(const Tokens& tokens, std::size_t token, Range specifiers
     }
   }
   if (leads_to_memory) return rewriter.replace(token, "");
-  if (!starts_statement) {
+  if (!starts_statement || !tokens.is(specifiers.end, {"[", ";", ",", "=", "{"})) {
     tokens.refuse(token, "'threadgroup' is supported on pointers, references and variables, but not in this place");
   }
   if (tokens.find(statement, {"=", "{"}) != statement.end) {
@@ -129,6 +129,7 @@ void find_redundant(const Tokens& tokens, const std::vector<const Declaration*>&
   std::map<std::pair<std::vector<std::string>, std::string>, std::vector<const Declaration*>> overloads;
   for (const Declaration* declaration : declarations) {
     std::vector<const Declaration*> members;
+    members.reserve(declaration->members.size());
     for (const Declaration& member : declaration->members) members.push_back(&member);
     find_redundant(tokens, members, redundant);
     if (declaration->kind != Kind::Function || !declaration->body || declaration->is_kernel) continue;
@@ -157,6 +158,7 @@ void lower_address_space(const Tokens& tokens, const Declaration& declaration, s
 
 std::vector<Range> redundant_overloads(const Tokens& tokens, std::span<const Selected> selection) {
   std::vector<const Declaration*> declarations;
+  declarations.reserve(selection.size());
   for (const Selected& selected : selection) declarations.push_back(selected.declaration);
   std::vector<Range> redundant;
   find_redundant(tokens, declarations, redundant);

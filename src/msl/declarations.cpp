@@ -95,9 +95,8 @@ class Parser {
     } else if (key != stop && (tokens_.is(stop, "{") || (stop == semicolon && stop == key + 2))) {
       parse_record(key, stop, result);
       if (result.body) result.declarators = parse_declarators({i, semicolon}, tokens_.next(stop));
-    } else if (!is_typedef && tokens_.is(stop, {"(", "operator"}) && !tokens_.is(stop + 1, {"*", "&"})) {
-      parse_function(stop, range.end, result);
-    } else if (tokens_.is(stop, "operator")) {
+    } else if (tokens_.is(stop, "operator") ||
+               (!is_typedef && tokens_.is(stop, "(") && !tokens_.is(stop + 1, {"*", "&"}))) {
       parse_function(stop, range.end, result);
     } else {
       result.declarators = parse_declarators({i, semicolon}, i);
@@ -126,8 +125,8 @@ class Parser {
     if (tokens_.is(name + 1, "<")) result.template_arguments = tokens_.inside(name + 1);
     if (!tokens_.is(stop, "{")) return;
     result.body = tokens_.inside(stop);
-    if (result.kind == Kind::Record) parse_scope(*result.body, result.scope, result.members);
     if (result.kind != Kind::Record) return;
+    parse_scope(*result.body, result.scope, result.members);
     const std::size_t after = tokens_.next(stop);
     if (tokens_.find({after, result.tokens.end}, {"kernel", "template", "struct", "void"}) != result.tokens.end) {
       tokens_.refuse(after - 1, "expected ';' after the struct");

@@ -73,7 +73,7 @@ std::optional<std::string_view> error_message(std::string_view line) {
 std::optional<SourceLocation> locate(std::span<const SourceFile> files, std::span<const std::string_view> lines,
                                      std::size_t error) {
   if (auto location = user_location(files, lines[error])) return location;
-  for (std::size_t i = error; i-- > 0 && !error_message(lines[i]);) {
+  for (std::size_t i = error - 1; i < error && !error_message(lines[i]); --i) {
     if (lines[i].find("required from") == npos) continue;
     std::optional<SourceLocation> innermost;
     for (; i < error && lines[i].find("required ") != npos; --i) {

@@ -60,6 +60,11 @@ class Lowering {
         i = tokens_.partner(i);
         continue;
       }
+      if (is_range_initializer(i)) {
+        lower_range_initializer(i);
+        i = tokens_.next(i) + 1;
+        continue;
+      }
       switch (tokens_[i].kind) {
         case Token::Kind::Word:
           lower_word(declaration, i);
@@ -165,6 +170,23 @@ class Lowering {
     if (!is_shift) return text[0] != '0' || text.find('.') != std::string::npos;
     const unsigned long count = std::strtoul(text.c_str(), nullptr, 0);
     return count < 32 && text.find_first_of("bB") == std::string::npos && !tokens_.is(i + 2, {"+", "-", "*", "/", "%"});
+  }
+
+  /// `{[first ... last] = 0}` is an extension that only clang++ has.
+  void lower_range_initializer(std::size_t open) {
+    const std::size_t equals = tokens_.next(open);
+    const std::string& value = tokens_[equals + 1].text;
+    const bool is_zero =
+        tokens_[equals + 1].kind == Token::Kind::Number && value.find_first_not_of("0.fhu") == std::string::npos;
+    if (!tokens_.is(open - 1, "{") || !is_zero || !tokens_.is(equals + 2, "}")) {
+      tokens_.refuse(open, "'[first ... last] =' is supported only where it sets a whole array to zero");
+    }
+    rewriter_.erase({open, equals + 2});
+  }
+
+  bool is_range_initializer(std::size_t i) const {
+    if (!tokens_.is(i, "[") || !tokens_.is(i - 1, {"{", ","}) || !tokens_.is(tokens_.next(i), "=")) return false;
+    return tokens_.contains(tokens_.inside(i), {"..."});
   }
 
   void lower_symbol(std::size_t i) {

@@ -59,6 +59,7 @@ TEST_P(Errors, UnsupportedFeaturesAreRefusedByName) {
     expect_error_in_body(std::string(word) + " x;", fmt::format("'{}'", word));
   }
   expect_error_in_body("p->x = 1.0L;", "long double");
+  expect_error_in_body("int a[4] = {[0 ... 3] = 1};", "zero");
   expect_error_in_body("struct Local { int f() { return simd_sum(1); } };", "local");
 }
 

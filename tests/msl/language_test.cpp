@@ -49,7 +49,8 @@ TEST_P(Language, ScalarsAndLiterals) {
       CHECK(::shadowed + shadowed == 11 && Aggregate{1, 2}.b == 2);
       float punned[2] = {1, 2};
       *(thread uint*)&punned[zero] = 0;
-      CHECK(punned[0] == 0);)");
+      float zeros[4] = {[0 ... four - 1] = 0.0f};
+      CHECK(punned[0] == 0 && zeros[2 + one] == 0);)");
 }
 
 TEST_P(Language, IntegersNeverTrap) {

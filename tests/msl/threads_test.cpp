@@ -94,7 +94,7 @@ TEST_P(Threads, BarriersOrderThreadgroupMemory) {
       kernel void k(device uint* out, threadgroup uint* sums [[threadgroup(2)]], threadgroup ushort* mirror,
                     uint id [[thread_position_in_grid]], uint local [[thread_index_in_threadgroup]],
                     uint group [[threadgroup_position_in_grid]]) {
-        threadgroup uint values[1024];
+        threadgroup uint __attribute__((aligned(64))) values[1024];
         if (local >= 1000) return;
         values[local] = id;
         mirror[local] = local;
