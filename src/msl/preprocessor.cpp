@@ -145,7 +145,7 @@ struct Hooks : wave::context_policies::default_preprocessing_hooks {
 
 struct LoadFromFiles {
   template <class IterationContext>
-  class inner {  // NOLINT(readability-identifier-naming): Wave's name
+  class inner {  // NOLINT(bugprone-crtp-constructor-accessibility): Wave dictates this shape
    public:
     static void init_iterators(IterationContext& context, const Position&, wave::language_support language) {
       using Iterator = typename IterationContext::iterator_type;
@@ -175,8 +175,8 @@ class Collector {
       return;
     }
     in_pragma_ = false;
-    if (ends_line || text.empty() || IS_CATEGORY(id, wave::WhiteSpaceTokenType) ||
-        IS_CATEGORY(id, wave::EOLTokenType)) {
+    if (ends_line || text.empty() || IS_CATEGORY(unsigned{id}, wave::WhiteSpaceTokenType) ||
+        IS_CATEGORY(unsigned{id}, wave::EOLTokenType)) {
       touches_previous_ = false;
       return;
     }
@@ -244,7 +244,7 @@ Preprocessed preprocess(SourceFile main, const std::map<std::string, std::string
                                                              wave::support_option_emit_pragma_directives |
                                                              wave::support_option_no_character_validation));
     context.add_macro_definition(std::string(language_version) + "=201402L");
-    for (const auto& [name, value] : defines) context.add_macro_definition(name + "=" + value);
+    for (const auto& [name, value] : defines) context.add_macro_definition((name + "=").append(value));
 
     const auto end = context.end();
     for (auto token = context.begin(); token != end; ++token) collector.add(*token);
