@@ -41,9 +41,8 @@ def fetch_source(folder: Path) -> Path:
         with tempfile.TemporaryDirectory(dir=folder) as scratch:
             with tarfile.open(_download(Path(scratch))) as contents:
                 contents.extractall(scratch, filter="data")
-            # The archive's times may lie in the future, and then Ninja regenerates its build files for ever.
-            for path in Path(scratch).rglob("*"):
-                os.utime(path, follow_symlinks=False)
+            # This names a git folder that the package lacks, and Ninja would regenerate its build files for ever.
+            (Path(scratch) / PACKAGE / "vendor" / "llama.cpp" / ".git").unlink()
             (Path(scratch) / PACKAGE).rename(tree)
     return tree / "vendor" / "llama.cpp"
 

@@ -25,7 +25,7 @@ for group in "$@"; do
         libboost-thread-dev libboost-filesystem-dev libhwy-dev libfmt-dev libxxhash-dev nlohmann-json3-dev)
       ;;
     # The tests compile CPU kernels with both g++ and clang++.
-    test) packages+=(libgtest-dev libgmock-dev librapidcheck-dev clang) ;;
+    test) packages+=(libgtest-dev libgmock-dev clang) ;;
     lint) packages+=(clang-format-19 clang-tidy-19) ;;
     *)
       echo "There is no group '$group'; the groups are build, test and lint." >&2

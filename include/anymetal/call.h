@@ -38,7 +38,7 @@ class Operand {
 /// parameters of `void`, 8-bit integers or structs take any type. Pass `Tensor::buffer()` to reinterpret the bytes.
 void call(const Pipeline& pipeline, const std::vector<Operand>& operands, const Launch& launch);
 
-/// The same, with the same checks, on a given stream or into a command buffer. A trace does not record it.
+/// The same, with the same checks, on a given stream or into a command buffer. During a trace, a stream refuses it.
 void call(const Encoder& encoder, const Pipeline& pipeline, const std::vector<Operand>& operands, const Launch& launch);
 
 }  // namespace anymetal

@@ -72,11 +72,9 @@ class Device {
   /// A new buffer with a copy of contiguous host data, such as a vector.
   template <class Container>
   Buffer upload(const Container& host) const {
-    const std::span<const std::byte> bytes = std::as_bytes(std::span(host));
-    Buffer buffer = allocate(bytes.size());
-    stream().upload_bytes(bytes, buffer);
-    return buffer;
+    return upload_bytes(std::as_bytes(std::span(host)));
   }
+  Buffer upload_bytes(std::span<const std::byte> host) const;
 
   /// The calling thread's stream, which ops use too.
   Stream stream() const;

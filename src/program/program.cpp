@@ -15,7 +15,6 @@ Program Program::trace(const Device& device, const std::function<std::vector<Ten
 }
 
 const std::vector<Tensor>& Program::run() const {
-  tensor::require_not_tracing("running another program");
   commands_.device().stream().submit(commands_);
   return outputs_;
 }

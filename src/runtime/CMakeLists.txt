@@ -9,6 +9,7 @@ anymetal_add_layer(runtime
   encoder.cpp
   grid.cpp
   hazards.cpp
+  immediate_work.cpp
   library.cpp
   memory_pool.cpp
   module.cpp

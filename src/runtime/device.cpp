@@ -1,6 +1,7 @@
 #include "anymetal/device.h"
 
 #include "runtime/device_state.h"
+#include "runtime/immediate_work.h"
 
 namespace anymetal {
 namespace {
@@ -47,6 +48,13 @@ Buffer Device::allocate(std::size_t size, Storage storage) const {
   const Stream* stream = storage == Storage::Private ? find_thread_stream(*state_) : nullptr;
   return state_->allocate(size, storage,
                           stream != nullptr ? &static_cast<runtime::StreamState&>(stream->sink()) : nullptr);
+}
+
+Buffer Device::upload_bytes(std::span<const std::byte> host) const {
+  const runtime::ImmediateWork allowed(true);  // To a program being traced, a new buffer is a constant.
+  Buffer buffer = allocate(host.size());
+  stream().upload_bytes(host, buffer);
+  return buffer;
 }
 
 Stream Device::stream() const {

@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "runtime/device_state.h"
+#include "runtime/immediate_work.h"
 #include "runtime/recording.h"
 #include "support/arithmetic.h"
 #include "support/fail.h"
@@ -67,6 +68,7 @@ void Stream::submit(const CommandBuffer& commands) const {
 }
 
 void Stream::upload_bytes(std::span<const std::byte> host, const Buffer& target) const {
+  runtime::ImmediateWork::require_allowed("writing from the host");
   runtime::bind(sink_->device(), target, true, "target");
   require_equal_sizes(host.size(), target.size());
   if (host.empty()) return;
@@ -85,6 +87,7 @@ void Stream::upload_bytes(std::span<const std::byte> host, const Buffer& target)
 }
 
 void Stream::download_bytes(const Buffer& source, std::span<std::byte> host) const {
+  runtime::ImmediateWork::require_allowed("reading a value");
   runtime::bind(sink_->device(), source, false, "source");
   require_equal_sizes(host.size(), source.size());
   if (host.empty()) return;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "runtime/device_state.h"
+#include "runtime/immediate_work.h"
 
 namespace anymetal::runtime {
 namespace {
@@ -13,6 +14,7 @@ constexpr std::size_t commands_per_batch = 32;
 }  // namespace
 
 void StreamState::add(backend::Command command, std::span<const Buffer* const> buffers) {
+  ImmediateWork::require_allowed("giving a command to a stream");
   const auto lock = device().lock();
   for (std::size_t i = 0; i < buffers.size(); ++i) {
     if (buffers[i] != nullptr) order_and_stamp(buffers[i]->allocation()->block(), command.bindings[i].writes);
@@ -28,6 +30,7 @@ void StreamState::add(backend::Command command, std::span<const Buffer* const> b
 
 void StreamState::replay(const std::shared_ptr<const backend::Executable>& executable,
                          std::span<const RecordedUse> uses, std::uint64_t dispatches) {
+  ImmediateWork::require_allowed("running a command buffer or another program");
   const auto lock = device().lock();
   for (const RecordedUse& use : uses) {
     if (use.writes && use.allocation->frozen()) {

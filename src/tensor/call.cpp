@@ -22,6 +22,15 @@ void require_fit(const Tensor& tensor, const KernelInfo& kernel, const Parameter
     fail<ArgumentError>("kernel '{}': '{}' has type {}, but got a {} tensor", kernel.name, parameter.name,
                         parameter.type.name, name_of(tensor.dtype()));
   }
+  // Rows of three would silently be read with a stride of four.
+  const TypeLayout& type = parameter.type;
+  const bool is_padded = type.kind == TypeLayout::Kind::Vector && type.size != type.count * size_of(type.scalar);
+  if (is_padded && tensor.rank() > 0 && tensor.shape().back() % 4 != 0) {
+    fail<ArgumentError>(
+        "kernel '{}': '{}' has type {}, which is padded to 4 elements, but got shape {}; pad the last axis, or declare "
+        "a packed vector",
+        kernel.name, parameter.name, type.name, to_string(tensor.shape()));
+  }
   if (!tensor.is_contiguous()) {
     fail<ArgumentError>("kernel '{}': '{}' needs a contiguous tensor, but got shape {} with strides {}", kernel.name,
                         parameter.name, to_string(tensor.shape()), to_string(tensor.strides()));

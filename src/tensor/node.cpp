@@ -1,7 +1,6 @@
 #include "tensor/node.h"
 
 #include "runtime/device_state.h"
-#include "support/fail.h"
 
 namespace anymetal::tensor {
 namespace {
@@ -18,7 +17,7 @@ void Node::encode(const Encoder& encoder) const {
 }
 
 Trace::Trace(Device device) : device_(device) {
-  require_not_tracing("tracing another program");
+  if (current_trace != nullptr) throw ArgumentError("a program cannot be traced inside the trace of another");
   current_trace = this;
 }
 
@@ -47,12 +46,6 @@ std::shared_ptr<Storage> Trace::declare(const Device& device, std::size_t size) 
 void emit(const Device& device, Node node) {
   if (current_trace != nullptr) return current_trace->add(device, std::move(node));
   node.encode(device.stream());
-}
-
-void require_not_tracing(std::string_view action) {
-  if (current_trace == nullptr) return;
-  fail<ArgumentError>("{} is not possible while a program is being traced, because its replays would not repeat it",
-                      action);
 }
 
 }  // namespace anymetal::tensor

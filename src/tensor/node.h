@@ -8,6 +8,7 @@
 
 #include "anymetal/call.h"
 #include "anymetal/tensor.h"
+#include "runtime/immediate_work.h"
 
 namespace anymetal::tensor {
 
@@ -57,6 +58,7 @@ class Trace {
   void require_device(const Device& device, std::string_view role) const;
 
   Device device_;
+  runtime::ImmediateWork forbidden_{false};
   std::vector<Node> nodes_;
   std::vector<std::shared_ptr<Storage>> temporaries_;
 };
@@ -67,9 +69,6 @@ void emit(const Device& device, Node node);
 /// `call` without its checks: a tensor may have any type, and a strided one is bound from its first element to its
 /// last.
 void emit_dispatch(const Pipeline& pipeline, const std::vector<Operand>& operands, const Launch& launch);
-
-/// Throws ArgumentError during a trace, saying that `action` cannot be part of a program.
-void require_not_tracing(std::string_view action);
 
 /// How many elements lie from a view's first to its last, gaps included.
 std::int64_t spanned_elements(const Tensor& tensor);

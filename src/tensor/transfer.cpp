@@ -2,7 +2,6 @@
 
 #include "anymetal/tensor.h"
 #include "support/fail.h"
-#include "tensor/node.h"
 
 namespace anymetal {
 namespace {
@@ -36,7 +35,6 @@ Tensor Tensor::from_bytes(const Device& device, std::span<const std::byte> bytes
 }
 
 void Tensor::read(std::span<std::byte> host) const {
-  tensor::require_not_tracing("reading a tensor's value");
   require_host_size(*this, host.size());
   const Buffer memory = buffer();
   if (is_contiguous()) return device().stream().download_bytes(memory, host);
@@ -46,7 +44,6 @@ void Tensor::read(std::span<std::byte> host) const {
 }
 
 void Tensor::write(std::span<const std::byte> host) const {
-  tensor::require_not_tracing("writing a tensor from the host");
   require_host_size(*this, host.size());
   if (!is_contiguous()) {
     fail<ArgumentError>("only a contiguous tensor can be written from the host, but shape {} has strides {}",

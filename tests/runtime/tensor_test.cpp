@@ -45,6 +45,12 @@ TEST_P(Tensors, AKernelRefusesATensorThatItWouldMisread) {
   const auto with = [&](const Tensor& tensor) { return [=] { call(set, {tensor, 1}, {.threads = {1}}); }; };
   EXPECT_THAT(with(Tensor::zeros(device(), {4}, DType::Float32)), fails_with<ArgumentError>("'x'", "uint", "float32"));
   EXPECT_THAT(with(counting({3, 4}).slice(1, 0, 2)), fails_with<ArgumentError>("'x'", "contiguous"));
+
+  const Pipeline padded = device().library("kernel void k(device int3* x) { x[1] = x[0]; }").pipeline("k");
+  EXPECT_THAT([&] { call(padded, {counting({4, 3})}, {.threads = {1}}); }, fails_with<ArgumentError>("int3", "(4, 3)"));
+  const Tensor rows = counting({2, 4});
+  call(padded, {rows}, {.threads = {1}});
+  EXPECT_EQ(rows.slice(1, 0, 3).to_vector<std::int32_t>(), (Ints{0, 1, 2, 0, 1, 2}));
 }
 
 TEST_P(Tensors, AProgramRunsNothingUntilItIsReplayedAndThenSeesItsState) {
@@ -73,6 +79,9 @@ TEST_P(Tensors, ATraceRefusesWhatItsReplaysWouldNotRepeat) {
       [&] { captured.to_vector<std::int32_t>(); },
       [&] { captured.write(std::as_bytes(std::span<const std::int32_t>(Ints{1}))); },
       [&] { Tensor::empty(device(), {1}, DType::Int32).buffer(); },
+      [&] { device().stream().fill(captured.buffer(), 1); },
+      [&] { call(device().stream(), set, {captured, 1}, {.threads = {1}}); },
+      [&] { device().stream().submit(CommandBuffer(device())); },
       [&] { Program::trace(device(), [] { return std::vector<Tensor>(); }); },
   };
   for (const auto& action : actions) {

@@ -5,6 +5,7 @@
 #include "anymetal/weights.h"
 #include "ops/weights/layout.h"
 #include "runtime/device_state.h"
+#include "runtime/immediate_work.h"
 #include "support/fail.h"
 #include "support/thread_pool.h"
 
@@ -93,6 +94,7 @@ WeightMatrix::Planes WeightMatrix::pack(const Device& device, std::span<const Ho
   ThreadPool pool(std::clamp<std::size_t>(slab_panels * panel_bytes / bytes_per_thread, 1, *device.options().threads));
   std::vector<std::byte> slab_values;
   std::vector<std::byte> slab_scales;
+  const runtime::ImmediateWork allowed(true);  // To a program being traced, a new matrix is a constant.
   const Stream stream = device.stream();
   for (std::int64_t first = 0; first < layout.panels(); first += slab_panels) {
     const std::int64_t count = std::min(slab_panels, layout.panels() - first);

@@ -1,3 +1,5 @@
+from itertools import pairwise
+
 import numpy as np
 import pytest
 from op_reference import causal_attention, normal, rope_table, rotate, worst_row_error
@@ -53,7 +55,7 @@ def test_chunks_and_single_tokens_match_one_pass(any_device, heads, kv_heads, he
     layer = Layer(any_device, heads, kv_heads, head_size, 160, dtype, pairs)
     qkv = normal(np.random.default_rng(0), 160, layer.width)
     cuts = [0, 1, 2, 75, 76, 79, 159, 160]
-    result = np.concatenate([layer.run(qkv[begin:end], begin) for begin, end in zip(cuts, cuts[1:], strict=False)])
+    result = np.concatenate([layer.run(qkv[begin:end], begin) for begin, end in pairwise(cuts)])
     assert worst_row_error(result, layer.expected(qkv)) < (2e-3 if dtype == np.float16 else 1e-5)
 
 
