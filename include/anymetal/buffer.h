@@ -31,8 +31,8 @@ class Buffer {
   /// `size` bytes from `offset` of this range. Throws ArgumentError if they do not lie inside it.
   Buffer range(std::size_t offset, std::size_t size) const;
 
-  /// Waits for pending writes, then makes the whole allocation read-only for good. Reading a frozen buffer needs no
-  /// ordering, so a kernel may start on it before the previous kernel has ended.
+  /// Waits for pending writes, then makes the whole allocation read-only for good. A tuned kernel may then start
+  /// reading it before the previous kernel has ended.
   void freeze() const;
   bool frozen() const;
 

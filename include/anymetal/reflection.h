@@ -51,6 +51,10 @@ struct ParameterInfo {
   bool writable = true;       ///< False for `const device` and `constant`.
   bool is_reference = false;  ///< `T&` names one object; `T*` names any number.
   TypeLayout type;            ///< What is pointed or referred to.
+  /// The kernel is seen to use it whatever its arguments, so it may not be left unset.
+  bool always_accessed = false;
+  /// A pointer through which the kernel may reach more than the first element, so one value is not enough.
+  bool may_be_indexed = false;
 };
 
 struct KernelInfo {

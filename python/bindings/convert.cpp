@@ -2,9 +2,22 @@
 
 #include <nanobind/stl/filesystem.h>
 
+#include <chrono>
+#include <thread>
+
 #include "support/fail.h"
 
 namespace anymetal::python {
+
+GilRelease::~GilRelease() {
+  try {
+    PyEval_RestoreThread(state_);
+  } catch (...) {
+    // At exit, Python before 3.14 ends a daemon thread here by unwinding it. That would abort the process on reaching a
+    // destructor, and free Python objects without the GIL on the way. Like 3.14, park the thread instead.
+    while (true) std::this_thread::sleep_for(std::chrono::hours(1));
+  }
+}
 
 std::string type_name_of(nb::handle object) {
   return object.is_none() ? "None" : nb::inst_name(object).c_str();

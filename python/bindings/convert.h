@@ -26,12 +26,24 @@ inline auto defaulted(const char* name) {
   return nb::arg(name) = nb::none();
 }
 
-using ReleaseGil = nb::call_guard<nb::gil_scoped_release>;
+/// Lets other Python threads run, for a scope.
+class GilRelease {
+ public:
+  GilRelease() : state_(PyEval_SaveThread()) {}
+  GilRelease(const GilRelease&) = delete;
+  GilRelease& operator=(const GilRelease&) = delete;
+  ~GilRelease();
+
+ private:
+  PyThreadState* state_;
+};
+
+using ReleaseGil = nb::call_guard<GilRelease>;
 
 /// Runs native work that may wait or compile, while other Python threads go on.
 template <class Work>
 auto without_gil(Work&& work) {
-  const nb::gil_scoped_release released;
+  const GilRelease released;
   return std::forward<Work>(work)();
 }
 

@@ -8,6 +8,7 @@ anymetal_add_layer(msl
   layouts.cpp
   lowering.cpp
   module.cpp
+  parameter_use.cpp
   preprocessor.cpp
   program.cpp
   reconvergence.cpp

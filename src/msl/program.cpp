@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <set>
 
+#include "msl/parameter_use.h"
 #include "msl/type_resolver.h"
 #include "msl/vocabulary.h"
 
@@ -128,6 +129,8 @@ class Reflector {
     }
     assign_indices(kernel, Source::Buffer, info.buffers);
     assign_indices(kernel, Source::Threadgroup, info.threadgroup);
+    for (ParameterInfo& parameter : info.buffers) note_use(*definition.body, parameter);
+    for (ParameterInfo& parameter : info.threadgroup) note_use(*definition.body, parameter);
     program_.kernel_infos.push_back(std::move(info));
     program_.kernels.push_back(std::move(kernel));
   }
@@ -164,6 +167,11 @@ class Reflector {
         {is_threadgroup ? Source::Threadgroup : Source::Buffer, list.size(), "", declarator.name_token});
     list.push_back({declarator.name, index, *type.space, !type.is_const,
                     type.indirection == Type::Indirection::Reference, type.layout});
+  }
+
+  void note_use(Range body, ParameterInfo& parameter) const {
+    parameter.always_accessed = is_always_accessed(tokens_, body, parameter.name, parameter.is_reference);
+    parameter.may_be_indexed = !parameter.is_reference && may_be_indexed(tokens_, body, parameter.name);
   }
 
   void assign_indices(const Kernel& kernel, Source source, std::vector<ParameterInfo>& parameters) const {

@@ -1,4 +1,5 @@
 anymetal_add_layer(runtime
+  block.cpp
   buffer.cpp
   command_buffer.cpp
   constants.cpp

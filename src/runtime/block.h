@@ -29,11 +29,8 @@ struct Block {
   Use writer;
   std::vector<Use> readers;  ///< Since the writer; at most one for each stream.
 
-  template <class Visit>
-  void for_each_use(const Visit& visit) const {
-    if (writer.stream != nullptr) visit(writer);
-    for (const Use& reader : readers) visit(reader);
-  }
+  /// Whether every use has ended, apart from those on `except_on`.
+  bool is_idle(const StreamState* except_on = nullptr) const;
 };
 
 /// A block while buffers name it. Its destructor takes the device's lock.

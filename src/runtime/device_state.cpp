@@ -35,10 +35,6 @@ void require_original_process() {
   throw DeviceError("devices cannot be used in a process that was forked after one was opened; spawn it instead");
 }
 
-Allocation::~Allocation() {
-  device_.release(std::move(block_));
-}
-
 DeviceState::DeviceState(DeviceOptions options, const OpenBackend& open_backend)
     : options_(std::move(options)),
       disk_cache_(options_.cache_dir.value()),

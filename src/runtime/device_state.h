@@ -23,7 +23,7 @@ void require_original_process();
 /// An opened device. It is never destroyed, so handles, pending work and the host's static destructors can all rely on
 /// it, in any order.
 ///
-/// One lock guards the streams, the pool and every block's history. It is never held while waiting or compiling.
+/// One lock guards the streams, the pool and every block's history. Waits and compiles happen outside it.
 class DeviceState {
  public:
   using OpenBackend = std::function<std::unique_ptr<backend::Backend>(DiskCache&)>;

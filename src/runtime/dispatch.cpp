@@ -19,6 +19,7 @@ class Binder {
       : device_(device), parameter_(parameter), type_(parameter.type), dispatch_(dispatch) {}
 
   backend::Binding operator()(std::monostate /*unbound*/) const {
+    if (parameter_.always_accessed) fail<ArgumentError>("'{}' is unbound, but the kernel uses it", parameter_.name);
     // Compilers may load through a reference before the branch that guards its use, so it must be readable.
     const bool readable = parameter_.is_reference && !parameter_.writable && type_.size < inline_argument_limit;
     return readable && type_.size > 0 ? reserve_inline(type_.size) : backend::Binding{};
@@ -49,6 +50,12 @@ class Binder {
     if (list == nullptr || parameter_.is_reference || !holds_elements(*list)) {
       const backend::Binding binding = reserve_inline(type_.size);
       value.encode(type_, parameter_.name, inline_bytes(binding));
+      if (parameter_.may_be_indexed) {
+        fail<ArgumentError>(
+            "'{}' points to elements of type {}, so it needs a tensor, a buffer or a sequence of them, not a single "
+            "one",
+            parameter_.name, type_.name);
+      }
       return binding;
     }
     const TypeLayout array{.kind = TypeLayout::Kind::Array,

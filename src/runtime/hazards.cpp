@@ -33,9 +33,7 @@ HazardTracker::Segments::iterator HazardTracker::split_at(Segments& segments, st
 
 void HazardTracker::touch(const backend::Binding& binding, std::uint32_t command,
                           std::vector<std::uint32_t>& conflicts) {
-  // Nothing can write a frozen buffer, unless this list did so before it was frozen.
-  if (binding.frozen && !memories_.contains(binding.memory)) return;
-
+  // Reads of a frozen buffer count too: once it is dropped, its memory can have a new owner within the same list.
   Segments& segments = memories_[binding.memory];
   const auto first = split_at(segments, binding.offset);
   const auto end = split_at(segments, binding.offset + binding.size);

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <limits>
 
-#include "runtime/stream_state.h"
 #include "support/arithmetic.h"
 
 namespace anymetal::runtime {
@@ -12,12 +11,6 @@ namespace {
 constexpr std::size_t size_step = 512;
 /// More cached memory than this is freed before the driver is asked for new memory.
 constexpr std::size_t cache_budget = std::size_t{256} << 20;
-
-bool is_idle(const Block& block, const StreamState* except_on) {
-  bool idle = true;
-  block.for_each_use([&](const Use& use) { idle = idle && (use.stream == except_on || use.stream->ended(use.batch)); });
-  return idle;
-}
 
 }  // namespace
 
@@ -41,12 +34,12 @@ std::unique_ptr<Block> MemoryPool::reuse(std::size_t size, Storage storage, cons
   auto entry = cached_.lower_bound({storage, size});
   const std::pair largest{storage, size + size / 4};
   for (int tried = 0; tried < max_candidates && entry != cached_.end() && entry->first <= largest; ++tried, ++entry) {
-    if (!is_idle(*entry->second, stream)) continue;
+    if (!entry->second->is_idle(stream)) continue;
     std::unique_ptr<Block> block = std::move(entry->second);
     cached_.erase(entry);
     statistics_.cached_bytes -= block->size;
     // A failure of the old owner's commands is not the new owner's.
-    if (block->writer.stream != nullptr && block->writer.stream != stream) block->writer = {};
+    if (block->writer.stream != stream) block->writer = {};
     std::erase_if(block->readers, [&](const Use& use) { return use.stream != stream; });
     return block;
   }
@@ -73,7 +66,7 @@ void MemoryPool::release(std::unique_ptr<Block> block) {
 void MemoryPool::trim(std::size_t keep) {
   for (auto entry = cached_.end(); entry != cached_.begin() && statistics_.cached_bytes > keep;) {
     --entry;
-    if (!is_idle(*entry->second, nullptr)) continue;
+    if (!entry->second->is_idle()) continue;
     statistics_.cached_bytes -= entry->second->size;
     entry = cached_.erase(entry);
   }

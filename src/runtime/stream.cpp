@@ -25,12 +25,13 @@ void wait_for(const Buffer& buffer, Access host_access) {
   buffer.allocation()->device().wait_for(buffer.allocation()->block(), host_access);
 }
 
-bool is_idle(const Buffer& buffer) {
+/// If nothing uses the buffer, the host becomes its last writer, and an earlier writer's failure no longer matters.
+bool claim_if_idle(const Buffer& buffer) {
   const auto lock = buffer.allocation()->device().lock();
-  bool idle = true;
-  buffer.allocation()->block().for_each_use(
-      [&](const runtime::Use& use) { idle = idle && use.stream->ended(use.batch); });
-  return idle;
+  runtime::Block& block = buffer.allocation()->block();
+  if (!block.is_idle()) return false;
+  block.writer = {};
+  return true;
 }
 
 void require_equal_sizes(std::size_t host, std::size_t device) {
@@ -72,7 +73,7 @@ void Stream::upload_bytes(std::span<const std::byte> host, const Buffer& target)
   runtime::bind(sink_->device(), target, true, "target");
   require_equal_sizes(host.size(), target.size());
   if (host.empty()) return;
-  if (std::byte* direct = host_address(target); direct != nullptr && is_idle(target)) {
+  if (std::byte* direct = host_address(target); direct != nullptr && claim_if_idle(target)) {
     std::memcpy(direct, host.data(), host.size());
     return;
   }

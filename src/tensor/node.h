@@ -51,8 +51,12 @@ class Trace {
   /// A storage with no buffer yet.
   std::shared_ptr<Storage> declare(const Device& device, std::size_t size);
 
+  /// A storage that was filled from the host.
+  void note_upload(std::shared_ptr<Storage> storage) { uploads_.push_back(std::move(storage)); }
+
   const std::vector<Node>& nodes() const { return nodes_; }
   const std::vector<std::shared_ptr<Storage>>& temporaries() const { return temporaries_; }
+  const std::vector<std::shared_ptr<Storage>>& uploads() const { return uploads_; }
 
  private:
   void require_device(const Device& device, std::string_view role) const;
@@ -61,6 +65,7 @@ class Trace {
   runtime::ImmediateWork forbidden_{false};
   std::vector<Node> nodes_;
   std::vector<std::shared_ptr<Storage>> temporaries_;
+  std::vector<std::shared_ptr<Storage>> uploads_;
 };
 
 /// Encodes the node on the calling thread's stream, or adds it to the thread's trace.

@@ -2,6 +2,7 @@
 
 #include "anymetal/tensor.h"
 #include "support/fail.h"
+#include "tensor/node.h"
 
 namespace anymetal {
 namespace {
@@ -31,7 +32,9 @@ void require_host_size(const Tensor& tensor, std::size_t host_bytes) {
 }  // namespace
 
 Tensor Tensor::from_bytes(const Device& device, std::span<const std::byte> bytes, Shape shape, DType dtype) {
-  return {device.upload(bytes), std::move(shape), dtype};
+  Tensor result(device.upload_bytes(bytes), std::move(shape), dtype);
+  if (tensor::Trace* trace = tensor::Trace::current()) trace->note_upload(result.storage());
+  return result;
 }
 
 void Tensor::read(std::span<std::byte> host) const {

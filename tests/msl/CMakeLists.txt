@@ -5,6 +5,7 @@ anymetal_add_test(msl_tests
     host_compiler_test.cpp
     language_test.cpp
     math_test.cpp
+    parameter_use_test.cpp
     random_program.cpp
     reflection_test.cpp
     threads_test.cpp

@@ -33,3 +33,18 @@ def test_the_command_starts_without_heavy_imports():
 def test_the_example_verifies_its_result():
     example = Path(__file__).parents[2] / "examples/saxpy.py"
     assert "match NumPy" in subprocess.check_output([sys.executable, example], text=True)
+
+
+def test_the_process_exits_cleanly_while_a_daemon_thread_is_in_a_call():
+    script = """
+import threading, anymetal as am
+x, running = am.Device("cpu").zeros((1 << 20,), "float32"), threading.Event()
+def loop():
+    while True:
+        am.add(x, x).numpy()
+        running.set()
+threading.Thread(target=loop, daemon=True).start()
+running.wait()
+"""
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, timeout=60)
+    assert (done.returncode, done.stderr) == (0, "")

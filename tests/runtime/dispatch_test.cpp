@@ -72,9 +72,13 @@ TEST_P(Dispatch, WrongArgumentsAreNamed) {
   const auto before = device().counters().at("dispatches");
   EXPECT_THAT(with({out}), fails_with<ArgumentError>("'echo'", "4 arguments (out, shape, list, small)", "got 1"));
   EXPECT_THAT(with({1.0, shape(1), 0, 0}), fails_with<ArgumentError>("'out'", "needs a buffer"));
+  EXPECT_THAT(with({out, shape(1), 0, 0}), fails_with<ArgumentError>("'list'", "a sequence"));
+  EXPECT_THAT(with({nullptr, shape(1), out, 0}), fails_with<ArgumentError>("'out' is unbound"));
+  EXPECT_THAT(with({out, shape(1), out, nullptr}), fails_with<ArgumentError>("'small' is unbound"));
   EXPECT_THAT(with({out, shape(256), 0, 0}), fails_with<ArgumentError>("'shape.tag'", "0 to 255", "256"));
-  EXPECT_THAT(with({out, shape(1), 1.0, 0}), fails_with<ArgumentError>("'list'", "an integer", "floating-point"));
-  EXPECT_THAT(with({out, shape(1), 0, 70000}), fails_with<ArgumentError>("'small'", "range", "70000"));
+  EXPECT_THAT(with({out, shape(1), Value(Value::List{1.0}), 0}),
+              fails_with<ArgumentError>("'list[0]'", "an integer", "floating-point"));
+  EXPECT_THAT(with({out, shape(1), out, 70000}), fails_with<ArgumentError>("'small'", "range", "70000"));
   EXPECT_THAT(with({out, Value(Value::Record{{"tag", 1}}), 0, 0}),
               fails_with<ArgumentError>("lacks the field 'scale'"));
   EXPECT_THAT(with({out, Value(Value::Record{{"tug", 1}}), 0, 0}), fails_with<ArgumentError>("no field 'tug'"));
@@ -99,6 +103,7 @@ TEST_P(Dispatch, WrongLaunchesAreNamed) {
   EXPECT_THAT(with({.threads = {1}, .group_size = {64, 32}}), fails_with<ArgumentError>("64x32x1", "1024"));
   EXPECT_THAT(with({.groups = {1 << 30}, .group_size = {8}}), fails_with<ArgumentError>("on one axis"));
   EXPECT_THAT(with({.groups = {1 << 20, 1 << 20}, .group_size = {1}}), fails_with<ArgumentError>("groups"));
+  EXPECT_THAT(with({.threads = {1}}), fails_with<ArgumentError>("'tile'", "threadgroup_memory at index 3"));
   EXPECT_THAT(with({.threads = {1}, .threadgroup_memory = {{1, 16}}}), fails_with<ArgumentError>("threadgroup(1)"));
   EXPECT_THAT(with({.threads = {1}, .threadgroup_memory = {{3, 1 << 20}}}),
               fails_with<ArgumentError>("'tile'", "1048576"));

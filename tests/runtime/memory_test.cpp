@@ -110,6 +110,20 @@ TEST_P(Memory, AFrozenBufferCanOnlyBeRead) {
   EXPECT_EQ(download<std::uint32_t>(target), Words{0x01010101});
 }
 
+TEST_P(Memory, TheNextOwnerOfFrozenMemoryWaitsForItsReaders) {
+  const Stream stream = device().stream();
+  const Buffer result = device().upload(Words{0});
+  stream.synchronize();
+  device().trim();
+  {
+    const Buffer frozen = device().upload(Words{7});
+    frozen.freeze();
+    stream.dispatch(test_kernel(device(), "mix_into"), {frozen, result, 0}, {.threads = {1}});
+  }
+  stream.fill(device().allocate(4), 0);
+  EXPECT_EQ(download<std::uint32_t>(result), Words{7});
+}
+
 TEST_P(Memory, OffsetsPastFourGiBReachTheirBytes) {
   constexpr std::size_t far = (std::size_t{1} << 32) + 256;
   if (device().info().memory_bytes < 2 * far) GTEST_SKIP() << "the device has less than 8 GiB";

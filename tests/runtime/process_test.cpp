@@ -43,6 +43,35 @@ TEST(Failures, ACommandThatFailsOnTheCpuReachesEveryoneWhoNeedsItsResult) {
   device.synchronize();
 }
 
+TEST(Failures, SkippedWorkAndEarlierFailuresStayErrorsUntilOverwritten) {
+  const Device device = Device::open("cpu", {.threads = 1, .memory_limit = 1 << 20});
+  const Stream stream(device);
+  const auto spoil = [&] {
+    Buffer buffer = device.upload(Words{0});
+    const std::array<runtime::NativeOperand, 1> operands{{{buffer, Access::ReadWrite}}};
+    runtime::encode_native(stream, operands, {[](const auto&) { throw DeviceError("planted"); }});
+    stream.flush();
+    return buffer;
+  };
+  Words host{0};
+  const auto reading = [&](const Buffer& buffer) { return [&] { stream.download(buffer, host); }; };
+  const Buffer skipped = device.upload(Words{0});
+  const CommandBuffer commands(device);
+  commands.fill(skipped, 1);
+
+  const Buffer first = spoil();
+  stream.submit(commands);
+  EXPECT_THAT(reading(first), fails_with<DeviceError>("planted"));
+  EXPECT_THAT(reading(skipped), fails_with<DeviceError>("planted"));
+  const Buffer second = spoil();
+  EXPECT_THAT(reading(second), fails_with<DeviceError>("planted"));
+  EXPECT_THAT(reading(first), fails_with<DeviceError>("planted"));
+
+  stream.upload(Words{5}, first);
+  stream.download(first, host);
+  EXPECT_EQ(host, Words{5});
+}
+
 class Process : public EachDevice {};
 ANYMETAL_ON_EACH_DEVICE(Process);
 

@@ -72,6 +72,14 @@ TEST_P(Tensors, AProgramRunsNothingUntilItIsReplayedAndThenSeesItsState) {
   EXPECT_EQ(device().counters().at("driver_allocations"), before.at("driver_allocations"));
 }
 
+TEST_P(Tensors, ATensorUploadedInATraceStartsEachRunAfresh) {
+  const Program program = Program::trace(device(), [&] {
+    const Tensor sum = counting({2});
+    return std::vector{add(sum, counting({2}), sum)};
+  });
+  for (int run = 0; run < 3; ++run) EXPECT_EQ(program.run()[0].to_vector<std::int32_t>(), (Ints{0, 2}));
+}
+
 TEST_P(Tensors, ATraceRefusesWhatItsReplaysWouldNotRepeat) {
   const Tensor captured = counting({1});
   const Pipeline set = test_kernel(device(), "set");

@@ -77,13 +77,15 @@ void CompiledKernel::run(const KernelLaunch& launch, std::uint64_t first, std::u
 
   constexpr std::size_t block_size = sizeof(Workspace::Block);
   const auto& sizes = launch.threadgroup_bytes;
-  const std::size_t blocks = std::accumulate(sizes.begin(), sizes.end(), std::size_t{0}) / block_size;
+  // A parameter that was given no memory gets the most that it could have, so using it cannot corrupt another.
+  const auto blocks_for = [](std::uint32_t size) { return (size > 0 ? size : max_threadgroup_bytes) / block_size; };
+  const std::size_t blocks = std::transform_reduce(sizes.begin(), sizes.end(), std::size_t{0}, std::plus(), blocks_for);
   if (workspace->threadgroup_memory.size() < blocks) workspace->threadgroup_memory.resize(blocks);
   std::array<void*, 31> threadgroup{};
   Workspace::Block* next = workspace->threadgroup_memory.data();
   for (std::size_t i = 0; i < sizes.size(); ++i) {
     threadgroup.at(i) = next;
-    next += sizes[i] / block_size;
+    next += blocks_for(sizes[i]);
   }
 
   abi::Launch arguments{.buffers = launch.buffers.data(), .threadgroup = threadgroup.data()};

@@ -11,6 +11,9 @@
 
 namespace anymetal::cpu {
 
+/// Apple's limit, so that a launch that works here fits a Mac too.
+inline constexpr std::uint32_t max_threadgroup_bytes = 32768;
+
 /// One launch of a kernel. Everything in it has been validated.
 struct KernelLaunch {
   std::span<void* const> buffers;  ///< One address per buffer parameter, in the order of declaration; null if unbound.

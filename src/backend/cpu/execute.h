@@ -8,8 +8,7 @@
 
 namespace anymetal::cpu {
 
-/// Apple's limits, so that a launch that works here fits a Mac too.
-inline constexpr backend::KernelLimits kernel_limits{.max_threads_per_group = 1024, .max_threadgroup_bytes = 32768};
+inline constexpr backend::KernelLimits kernel_limits{1024, max_threadgroup_bytes};
 
 class Kernel final : public backend::Kernel {
  public:

@@ -1,9 +1,11 @@
 #include "backend/cpu/queue.h"
 
+#include <algorithm>
 #include <atomic>
 #include <exception>
 #include <iterator>
 #include <new>
+#include <optional>
 #include <utility>
 
 #include "anymetal/error.h"
@@ -11,7 +13,8 @@
 
 namespace anymetal::cpu {
 
-/// After a failure, a queue skips its work until a wait has reported it. A queue that waits for it inherits it.
+/// A failure spoils the work that was submitted before a wait reported it, here and on queues that wait for that work.
+/// What is submitted after the report runs, since it may be the repair.
 class Executor::Queue final : public backend::Queue {
  public:
   explicit Queue(Executor& executor) : executor_(executor) {}
@@ -24,14 +27,15 @@ class Executor::Queue final : public backend::Queue {
   }
 
   void submit(const std::shared_ptr<const backend::Executable>& executable) override {
-    executor_.enqueue([this, executable] { run(static_cast<const TaskList&>(*executable)); });
+    executor_.enqueue(
+        [this, executable, known = reported_.load()] { run(static_cast<const TaskList&>(*executable), known); });
   }
 
   void signal(std::uint64_t value) override {
     executor_.enqueue([this, value] {
       {
         const std::lock_guard lock(mutex_);
-        if (failure_) last_failed_ = value;
+        if (std::exchange(batch_spoiled_, false)) failures_.back().last = value;
         completed_ = value;
       }
       advanced_.notify_all();
@@ -39,8 +43,16 @@ class Executor::Queue final : public backend::Queue {
   }
 
   void wait_on_device(backend::Queue& other, std::uint64_t value) override {
-    // Jobs run in order, so `other` will have reached the value.
-    executor_.enqueue([this, &other, value] { fail_with(static_cast<Queue&>(other).failure_at(value)); });
+    auto& producer = static_cast<Queue&>(other);
+    // Jobs run in order, so the producer will have reached the value.
+    executor_.enqueue([this, &producer, value, known = reported_.load(), known_there = producer.reported_.load()] {
+      std::unique_lock lock(producer.mutex_);
+      const std::optional<std::size_t> index = producer.failure_at(value);
+      if (!index || *index < known_there) return;
+      const std::exception_ptr error = producer.failures_[*index].error;
+      lock.unlock();
+      fail_with(error, known);
+    });
   }
 
   std::uint64_t completed() override { return completed_; }
@@ -48,44 +60,58 @@ class Executor::Queue final : public backend::Queue {
   void wait(std::uint64_t value) override {
     std::unique_lock lock(mutex_);
     advanced_.wait(lock, [&] { return completed_ >= value; });
-    if (value < first_failed_ || value > last_failed_) return;
-    failure_ = nullptr;
-    std::rethrow_exception(last_failure_);
-  }
-
- private:
-  void run(const TaskList& tasks) {
-    if (const std::lock_guard lock(mutex_); failure_) return;
-    try {
-      execute(tasks.commands(), executor_.pool_);
-    } catch (const std::bad_alloc&) {
-      fail_with(std::make_exception_ptr(OutOfMemoryError("the host ran out of memory while running a command")));
-    } catch (...) {
-      fail_with(std::current_exception());
+    if (const std::optional<std::size_t> index = failure_at(value)) {
+      reported_ = std::max(reported_.load(), *index + 1);
+      std::rethrow_exception(failures_[*index].error);
     }
   }
 
-  void fail_with(const std::exception_ptr& failure) {
-    const std::lock_guard lock(mutex_);
-    if (!failure || failure_) return;
-    failure_ = last_failure_ = failure;
-    first_failed_ = last_failed_ = completed_ + 1;
+ private:
+  /// The timeline values whose work failed or was skipped. Every wait for one of them throws.
+  struct Failure {
+    std::exception_ptr error;
+    std::uint64_t first;
+    std::uint64_t last;
+  };
+
+  // `known` is how many failures had been reported when the work was submitted.
+  void run(const TaskList& tasks, std::size_t known) {
+    if (const std::lock_guard lock(mutex_); spoil_if_unknown_failure(known)) return;
+    try {
+      execute(tasks.commands(), executor_.pool_);
+    } catch (const std::bad_alloc&) {
+      fail_with(std::make_exception_ptr(OutOfMemoryError("the host ran out of memory while running a command")), known);
+    } catch (...) {
+      fail_with(std::current_exception(), known);
+    }
   }
 
-  std::exception_ptr failure_at(std::uint64_t value) {
+  void fail_with(const std::exception_ptr& error, std::size_t known) {
     const std::lock_guard lock(mutex_);
-    return value >= first_failed_ ? failure_ : nullptr;
+    if (!spoil_if_unknown_failure(known)) failures_.push_back({error, completed_ + 1, completed_ + 1});
+    batch_spoiled_ = true;
+  }
+
+  // These two need the lock to be held.
+  bool spoil_if_unknown_failure(std::size_t known) {
+    batch_spoiled_ = batch_spoiled_ || failures_.size() > known;
+    return batch_spoiled_;
+  }
+
+  std::optional<std::size_t> failure_at(std::uint64_t value) const {
+    const auto found = std::partition_point(failures_.begin(), failures_.end(),
+                                            [&](const Failure& failure) { return failure.last < value; });
+    if (found == failures_.end() || found->first > value) return std::nullopt;
+    return found - failures_.begin();
   }
 
   Executor& executor_;
   std::mutex mutex_;
   std::condition_variable advanced_;
   std::atomic<std::uint64_t> completed_ = 0;
-  std::exception_ptr failure_;  // Not yet reported.
-  // The latest failure, and the timeline values whose work it spoiled. Waits for those keep reporting it.
-  std::exception_ptr last_failure_;
-  std::uint64_t first_failed_ = 1;
-  std::uint64_t last_failed_ = 0;
+  std::vector<Failure> failures_;
+  std::atomic<std::size_t> reported_ = 0;  // How many of them.
+  bool batch_spoiled_ = false;             // Since the last signal.
 };
 
 Executor::Executor(unsigned threads) : pool_(threads), thread_([this] { work(); }) {}

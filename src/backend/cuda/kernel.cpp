@@ -168,7 +168,9 @@ KernelCall::KernelCall(const backend::Command& command) {
   if (flat) params_.grid[0] = static_cast<unsigned>(grid.group_count());
   params_.block[0] = grid.threads_per_group();
   for (std::size_t i = 0; i < dispatch.threadgroup_bytes.size(); ++i) {
-    launch_info_.threadgroup_offsets[i] = params_.shared_bytes;
+    // A parameter that was given no memory points past the end of any, so using it faults instead of aliasing another.
+    constexpr std::uint32_t out_of_range = 1 << 20;
+    launch_info_.threadgroup_offsets[i] = dispatch.threadgroup_bytes[i] > 0 ? params_.shared_bytes : out_of_range;
     params_.shared_bytes += dispatch.threadgroup_bytes[i];
   }
   params_.function = function.handle();

@@ -48,8 +48,8 @@ bool emit_cuda_decode_attention(const AttentionProblem& problem) {
   const std::int64_t to_fill_device = ceil_div(2 * device.info().compute_units, arguments.heads);
   const std::int64_t splits = std::min(to_fill_device, ceil_div<std::int64_t>(arguments.capacity, least_split_keys));
   const Tensor partials = Tensor::empty(device, {arguments.heads, splits, head_size + 2}, DType::Float32);
-  // The kernel leaves these at zero, so a traced step needs no command to clear them.
-  const Tensor arrivals = Tensor::from_host(device, std::vector<std::uint32_t>(arguments.heads), {arguments.heads});
+  // The kernel leaves these at zero, so they are a plain buffer, which a traced step does not restore.
+  const Tensor arrivals(device.upload(std::vector<std::uint32_t>(arguments.heads)), {arguments.heads}, DType::UInt32);
   tensor::emit_dispatch(
       pipeline,
       {problem.queries, problem.keys, problem.values, problem.position, problem.rope_table, problem.cache.keys,
