@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 
 #include "msl/vocabulary.h"
 
@@ -70,30 +71,37 @@ struct Slot {
   std::string type;  ///< Without qualifiers.
   std::string space;
   bool is_const = false;
-  bool is_generic = false;  ///< Made of a bare template parameter, so it may match any type.
+  bool is_generic = false;  ///< Made of a template parameter or an alias, so it may match any type.
+  bool has_default = false;
 };
 
-Slot slot_of(const Tokens& tokens, const Declaration& function, Range range) {
+using Names = std::set<std::string>;
+
+Slot slot_of(const Tokens& tokens, const Names& aliases, const Declaration& function, Range range) {
   Slot slot;
   for (std::size_t i = range.begin; i < range.end; i = tokens.next(i)) {
     const std::string& word = tokens[i].text;
     if (is_address_space(word)) slot.space = word;
     slot.is_const = slot.is_const || tokens.is(i, {"const", "constant"});
     if (is_qualifier(word) || tokens.is_attribute(i)) continue;
-    slot.type += tokens.spell({i, tokens.next(i)}) + " ";
-    slot.is_generic |= tokens.is_word(i) && tokens.contains(function.template_parameters.value_or(Range{}), {word}) &&
-                       !scalar_type(word);
+    const std::optional<DType> scalar = scalar_type(word);
+    slot.type += (scalar ? std::string(name_of(*scalar)) : tokens.spell({i, tokens.next(i)})) + " ";
+    slot.is_generic |= aliases.contains(word) || tokens.is(i, {"signed", "unsigned"});
+    slot.is_generic |=
+        tokens.is_word(i) && tokens.contains(function.template_parameters.value_or(Range{}), {word}) && !scalar;
   }
   return slot;
 }
 
-std::vector<Slot> slots_of(const Tokens& tokens, const Declaration& function) {
+std::vector<Slot> slots_of(const Tokens& tokens, const Names& aliases, const Declaration& function) {
   std::vector<Slot> slots;
   for (const Range parameter : tokens.split(*function.parameters)) {
-    slots.push_back(slot_of(tokens, function, parse_declarator(tokens, parameter).type));
+    const Declarator declarator = parse_declarator(tokens, parameter);
+    slots.push_back(slot_of(tokens, aliases, function, declarator.type));
+    slots.back().has_default = !declarator.initializer.empty();
   }
   const Range trailing = {function.parameters->end + 1, function.body->begin - 1};
-  slots.push_back(slot_of(tokens, function, {trailing.begin, tokens.find(trailing, {":", "->"})}));
+  slots.push_back(slot_of(tokens, aliases, function, {trailing.begin, tokens.find(trailing, {":", "->"})}));
   return slots;
 }
 
@@ -106,9 +114,12 @@ std::string without_address_spaces(const Tokens& tokens, Range range) {
 }
 
 /// Whether `later` repeats `earlier` once address spaces are gone. Refuses it if C++ might confuse two that differ.
-bool is_redundant(const Tokens& tokens, const Declaration& earlier, const Declaration& later) {
-  const std::vector<Slot> a = slots_of(tokens, earlier);
-  const std::vector<Slot> b = slots_of(tokens, later);
+bool is_redundant(const Tokens& tokens, const Names& aliases, const Declaration& earlier, const Declaration& later) {
+  std::vector<Slot> a = slots_of(tokens, aliases, earlier);
+  std::vector<Slot> b = slots_of(tokens, aliases, later);
+  // One call can reach both if the longer has defaults for the rest. The last slot is that of the qualifiers.
+  std::vector<Slot>& longer = a.size() > b.size() ? a : b;
+  while (a.size() != b.size() && (longer.end() - 2)->has_default) longer.erase(longer.end() - 2);
   const auto may_match = [](const Slot& x, const Slot& y) { return x.type == y.type || x.is_generic || y.is_generic; };
   const auto same_space = [](const Slot& x, const Slot& y) {
     return x.space.empty() || y.space.empty() ? x.type != y.type || x.space == y.space : x.space == y.space;
@@ -124,21 +135,21 @@ bool is_redundant(const Tokens& tokens, const Declaration& earlier, const Declar
   return std::ranges::equal(a, b, {}, &Slot::is_const, &Slot::is_const);
 }
 
-void find_redundant(const Tokens& tokens, const std::vector<const Declaration*>& declarations,
+void find_redundant(const Tokens& tokens, const Names& aliases, const std::vector<const Declaration*>& declarations,
                     std::vector<Range>& redundant) {
   std::map<std::pair<std::vector<std::string>, std::string>, std::vector<const Declaration*>> overloads;
   for (const Declaration* declaration : declarations) {
     std::vector<const Declaration*> members;
     members.reserve(declaration->members.size());
     for (const Declaration& member : declaration->members) members.push_back(&member);
-    find_redundant(tokens, members, redundant);
+    find_redundant(tokens, aliases, members, redundant);
     if (declaration->kind != Kind::Function || !declaration->body || declaration->is_kernel) continue;
 
     std::size_t name = declaration->name_token;
     while (tokens.is(name - 1, "::")) name = tokens.partner(name - 2) - (tokens.closes(name - 2) ? 1 : 0);
     auto& earlier = overloads[{declaration->scope, tokens.spell({name, declaration->parameters->begin})}];
-    if (std::ranges::any_of(earlier,
-                            [&](const Declaration* other) { return is_redundant(tokens, *other, *declaration); })) {
+    if (std::ranges::any_of(
+            earlier, [&](const Declaration* other) { return is_redundant(tokens, aliases, *other, *declaration); })) {
       redundant.push_back(declaration->tokens);
     } else {
       earlier.push_back(declaration);
@@ -160,8 +171,13 @@ std::vector<Range> redundant_overloads(const Tokens& tokens, std::span<const Sel
   std::vector<const Declaration*> declarations;
   declarations.reserve(selection.size());
   for (const Selected& selected : selection) declarations.push_back(selected.declaration);
+  Names aliases;
+  for (const Declaration* declaration : declarations) {
+    if (declaration->kind != Kind::Alias) continue;
+    for (const std::string& name : declaration->names()) aliases.insert(name);
+  }
   std::vector<Range> redundant;
-  find_redundant(tokens, declarations, redundant);
+  find_redundant(tokens, aliases, declarations, redundant);
   return redundant;
 }
 

@@ -52,9 +52,12 @@ void replace_all(std::string& text, std::string_view from, std::string_view to) 
 
 std::string in_msl_terms(std::string_view message) {
   std::string text(message);
-  for (const std::string_view qualifier : {"::msl::", "msl::", "anymetal::"}) replace_all(text, qualifier, "");
+  for (const std::string_view qualifier : {"::msl::", "msl::", "anymetal::types::", "anymetal::"})
+    replace_all(text, qualifier, "");
   replace_all(text, "Float16<HalfFormat>", "half");
   replace_all(text, "Float16<BfloatFormat>", "bfloat");
+  replace_all(text, " [-Werror=return-type]", "");
+  replace_all(text, " [-Werror,-Wreturn-type]", "");
   replace_all(text, "PackedVector<", "packed_vec<");
   replace_all(text, "Vector<", "vec<");
   return text;
@@ -83,6 +86,7 @@ std::optional<SourceLocation> locate(std::span<const SourceFile> files, std::spa
     break;
   }
   for (std::size_t i = error + 1; i < lines.size() && !error_message(lines[i]); ++i) {
+    if (lines[i].find("required ") != npos || lines[i].find(": In ") != npos) break;  // g++ has begun its next error.
     if (auto location = user_location(files, lines[i])) return location;
   }
   return std::nullopt;

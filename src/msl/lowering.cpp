@@ -27,6 +27,11 @@ std::optional<std::string> swizzle_components(std::string_view name) {
   return std::nullopt;
 }
 
+bool is_vector_name(std::string_view name) {
+  if (name.starts_with("packed_")) name.remove_prefix(std::string_view("packed_").size());
+  return name.size() > 1 && name.back() >= '2' && name.back() <= '4' && scalar_type(name.substr(0, name.size() - 1));
+}
+
 /// An expression with exactly these bits, which keeps infinities and NaNs.
 std::string constant_value(const TypeLayout& type, std::span<const std::byte> bytes) {
   const std::size_t size = size_of(type.scalar);
@@ -132,6 +137,12 @@ class Lowering {
     if (word == "long" && tokens_.is(i + 1, "long")) tokens_.refuse(i, "'long long' is not supported: use 'long'");
     if (word == "is_function_constant_defined" && tokens_.is(i + 1, "(")) return rewriter_.replace(i, "");
     if (tokens_.is(i - 2, "is_function_constant_defined")) return rewriter_.replace(i, word + "_anymetal_defined");
+
+    // g++ evaluates arguments from right to left, except in braces.
+    if (is_vector_name(word) && tokens_.is(i + 1, "(") && tokens_.split(tokens_.inside(i + 1)).size() > 1) {
+      rewriter_.replace(i + 1, "{");
+      return rewriter_.replace(tokens_.partner(i + 1), "}");
+    }
 
     const bool is_deleted_function = word == "delete" && tokens_.is(i - 1, "=");
     if (const auto feature = unsupported_feature(word); feature && !is_deleted_function && !globals_.contains(word)) {

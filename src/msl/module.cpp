@@ -149,7 +149,9 @@ Translation Module::translate_for_cpu(const KernelInfo& kernel, const ConstantVa
   Translation result{"#include \"stdlib/entry_cpu.h\"\n" + body.text + cpu_entry_point(kernel, body.threads_wait),
                      library_headers(),
                      {"-std=c++17", "-fno-strict-aliasing", "-fwrapv", "-fsigned-char", "-fno-math-errno",
-                      "-fno-trapping-math", "-fno-delete-null-pointer-checks"}};
+                      "-fno-trapping-math", "-fno-delete-null-pointer-checks",
+                      // C++ compilers delete the code around a function that ends without its value.
+                      "-Werror=return-type"}};
   if (options().fast_math) {
     // Not -ffast-math, which would link code that makes the whole process flush subnormals.
     result.options.insert(result.options.end(),

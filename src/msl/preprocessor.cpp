@@ -180,8 +180,9 @@ class Collector {
       touches_previous_ = false;
       return;
     }
-    // Wave splits the literals that it does not know, such as 1.0h and 0b11.
-    if (touches_previous_ && tokens_.back().kind == Token::Kind::Number && is_word_character(text[0])) {
+    // Wave splits the literals that it does not know, such as 1.0h, 0b11 and 0x1.8p-3f.
+    if (touches_previous_ && tokens_.back().kind == Token::Kind::Number &&
+        continues_number(tokens_.back().text, text)) {
       tokens_.back().text += text;
       return;
     }
@@ -195,6 +196,13 @@ class Collector {
   }
 
  private:
+  static bool continues_number(std::string_view number, std::string_view next) {
+    if (is_word_character(next[0])) return true;
+    if (!number.starts_with("0x") && !number.starts_with("0X")) return false;
+    if (next == "+" || next == "-") return number.ends_with('p') || number.ends_with('P');
+    return next[0] == '.' && next != "...";
+  }
+
   static Token::Kind kind_of(std::string_view text) {
     if (text.size() > 1 && (text.back() == '"' || text.back() == '\'')) return Token::Kind::Quoted;
     const char lead = text.size() > 1 && text[0] == '.' ? text[1] : text[0];

@@ -200,7 +200,11 @@ class Marker {
     rewriter_.wrap(range, "::anymetal::lanes::leave((::anymetal::lanes::enter(), ", "))");
   }
 
-  void add_expression_arm(Range range) { rewriter_.wrap(range, "(" + arm(range.begin) + ", ", ")"); }
+  void add_expression_arm(Range range) {
+    // A literal calls nothing, and behind a comma 0 would no longer be a null pointer.
+    if (range.end == range.begin + 1 && tokens_[range.begin].kind == Token::Kind::Number) return;
+    rewriter_.wrap(range, "(" + arm(range.begin) + ", ", ")");
+  }
 
   const Tokens& tokens_;
   const CallReach& simd_;

@@ -37,7 +37,10 @@ class Selector {
 
   std::vector<Selected> select() {
     for (const Declaration& declaration : program_.declarations) {
-      if (is_used_implicitly(tokens_, declaration)) add(declaration, declaration.tokens);
+      if (!is_used_implicitly(tokens_, declaration)) continue;
+      const Declaration* operand =
+          tokens_.is(declaration.name_token, "operator") ? operand_struct(declaration) : nullptr;
+      operand != nullptr ? operators_[operand].push_back(&declaration) : add(declaration, declaration.tokens);
     }
     const Declaration& entry = *kernel_.declaration;
     for (const Declaration* overload : by_name_[entry.name]) {
@@ -66,6 +69,22 @@ class Selector {
     if (range.end <= known.end) return;
     known = range;
     pending_.push_back({&declaration, range});
+    for (const Declaration* function : operators_[&declaration]) add(*function, function->tokens);
+  }
+
+  /// A struct that a parameter of an operator names. Code that never names the struct cannot call the operator.
+  const Declaration* operand_struct(const Declaration& function) const {
+    for (const Range parameter : tokens_.split(function.parameters.value_or(Range{}))) {
+      const Range type = parse_declarator(tokens_, parameter).type;
+      for (std::size_t i = type.begin; i < type.end; i = tokens_.next(i)) {
+        const auto found = by_name_.find(tokens_[i].text);
+        if (found == by_name_.end() || tokens_.contains(function.template_parameters.value_or(Range{}), {found->first}))
+          continue;
+        const Declaration* named = found->second.front();
+        if (named->kind == Kind::Record && !selected_.contains(named)) return named;
+      }
+    }
+    return nullptr;
   }
 
   /// Names that `range` seems to declare itself. A wrong guess leaves a declaration out, which the compiler reports.
@@ -131,6 +150,7 @@ class Selector {
   const Kernel& kernel_;
   std::map<std::string, std::vector<const Declaration*>> by_name_;
   std::map<const Declaration*, const FunctionConstantInfo*> unset_;
+  std::map<const Declaration*, std::vector<const Declaration*>> operators_;  ///< By the struct that they wait for.
   std::set<const Declaration*> needed_;
   std::set<const Declaration*> optional_;
   std::map<const Declaration*, Range> selected_;  ///< Declarations lie in one array, so this is source order.

@@ -20,6 +20,7 @@ std::string declared_template(const std::vector<Token>& tokens, std::size_t star
     const bool outside = angles == 0 && brackets == 0;
     if (text == "operator" && outside) return "";
     if (text == ";" || (outside && (text == "{" || text == "=" || text == ":"))) break;
+    if (outside && (text == "," || text == ">")) break;  // The end of a template template parameter.
     if (outside && text == "(" && !takes_parenthesised_operand(tokens[i - 1].text)) break;
     if (text == "(" || text == "[") ++brackets;
     if (text == ")" || text == "]") --brackets;
@@ -38,6 +39,50 @@ std::set<std::string> declared_templates(const std::vector<Token>& tokens) {
   return names;
 }
 
+/// Tracks which templates a variable of the same name hides, after which `<` compares.
+class HiddenTemplates {
+ public:
+  explicit HiddenTemplates(const std::set<std::string>& templates) : templates_(templates) {}
+
+  void see(const Tokens& tokens, std::size_t i) {
+    braces_ += static_cast<int>(tokens.is(i, "{")) - static_cast<int>(tokens.is(i, "}"));
+    parentheses_ += static_cast<int>(tokens.is(i, "(")) - static_cast<int>(tokens.is(i, ")"));
+    if (tokens.is(i, "}") || (tokens.is(i, ";") && parentheses_ == 0)) {
+      std::erase_if(variables_, [&](const Variable& variable) { return variable.braces > braces_; });
+    }
+    const std::string& name = tokens[i - 1].text;
+    if (!tokens.is(i, {"=", ";", ",", ")", "[", "{"}) || !templates_.contains(name)) return;
+    const bool follows_type = (tokens.is_word(i - 2) && !introduces_expression(tokens[i - 2].text) &&
+                               !tokens.is(i - 2, {"struct", "class", "union", "using", "typename"})) ||
+                              tokens.is(i - 2, "&") || (tokens.is(i - 2, ">") && tokens.closes(i - 2));
+    // What is declared in parentheses belongs to the braces that follow.
+    const int braces =
+        braces_ + static_cast<int>(parentheses_ > 0 || tokens.is(i, ")")) - static_cast<int>(tokens.is(i, "{"));
+    if (follows_type && !declares_template(tokens, i - 1)) variables_.push_back({name, braces});
+  }
+
+  bool hides(const std::string& name) const { return std::ranges::count(variables_, name, &Variable::name) > 0; }
+
+ private:
+  struct Variable {
+    std::string name;
+    int braces;
+  };
+
+  /// Whether the name is that of a variable template.
+  bool declares_template(const Tokens& tokens, std::size_t name) const {
+    if (parentheses_ > 0 || tokens.is(name + 1, ")")) return false;
+    std::size_t first = name;
+    while (first > 0 && !tokens.is(first - 1, {";", "{", "}"})) first = tokens.partner(first - 1);
+    return tokens.contains({first, name}, {"template"});
+  }
+
+  const std::set<std::string>& templates_;
+  std::vector<Variable> variables_;
+  int braces_ = 0;
+  int parentheses_ = 0;
+};
+
 }  // namespace
 
 Tokens::Tokens(std::vector<Token> tokens, std::vector<SourceFile> files) : files_(std::move(files)) {
@@ -55,7 +100,15 @@ Tokens::Tokens(std::vector<Token> tokens, std::vector<SourceFile> files) : files
     open.pop_back();
   };
 
-  for (Token& token : tokens) {
+  // No literal follows a template's arguments, and those of a member are followed by a call.
+  const auto ends_arguments = [&](const Token& next) {
+    return next.kind != Token::Kind::Number && (next.text == "(" || !is(open.back() - 2, {".", "->"}) ||
+                                                (is(open.back() - 2, "->") && is(open.back() - 3, ")")));
+  };
+  HiddenTemplates hidden(templates);
+
+  for (std::size_t position = 0; position < tokens.size(); ++position) {
+    Token& token = tokens[position];
     if (token.text == ">>" && innermost_is_angle(1) && innermost_is_angle(2)) {
       token.text = ">";
       append(token);
@@ -63,15 +116,17 @@ Tokens::Tokens(std::vector<Token> tokens, std::vector<SourceFile> files) : files
     }
     append(std::move(token));
     const std::size_t i = size() - 1;
+    hidden.see(*this, i);
     if (is(i, {"(", "[", "{"})) {
       constexpr std::size_t max_nesting = 256;  // Clang's limit. It bounds the recursion of everything that follows.
       if (open.size() >= max_nesting) refuse(i, "brackets are nested too deeply");
       open.push_back(i);
     } else if (is(i, "<") && is_word(i - 1)) {
       const std::string& name = tokens_[i - 1].text;
-      if (templates.contains(name) || is_built_in_template(name) || is(i - 2, "template")) open.push_back(i);
+      const bool is_visible = templates.contains(name) && (!hidden.hides(name) || is(i - 2, {".", "->", "::"}));
+      if (is_visible || is_built_in_template(name) || is(i - 2, "template")) open.push_back(i);
     } else if (is(i, ">") && innermost_is_angle(1)) {
-      close();
+      ends_arguments(position + 1 < tokens.size() ? tokens[position + 1] : nothing_) ? close() : open.pop_back();
     } else if (is(i, {")", "]", "}", ";"})) {
       while (innermost_is_angle(1)) open.pop_back();  // They were comparisons after all.
       if (is(i, ";")) continue;

@@ -51,6 +51,21 @@ TEST_P(Errors, Signatures) {
   expect_error("constant int a [[function_constant(0)]];\nconstant int b [[function_constant(0)]]; // here", "index 0");
 }
 
+TEST_P(Errors, OverloadsThatOnlyAddressSpacesTellApart) {
+  const std::string first = "using Word = uint;\nfloat f(device uint* p, int extra = 0) { return 1; }\n";
+  for (const char* type : {"uint", "uint32_t", "Word", "unsigned int"}) {
+    expect_error(fmt::format("{}float f(const threadgroup {}* p) {{ return 2; }} // here\n"
+                             "kernel void k(device uint* p) {{ p[0] = f(p); }}",
+                             first, type),
+                 "address space");
+  }
+}
+
+TEST_P(Errors, AFunctionThatEndsWithoutItsValue) {
+  if (GetParam() != "cpu") GTEST_SKIP() << "NVRTC returns an unspecified value, as a GPU would";
+  expect_error("float f(device float* p) { p[1] = 2; } // here\nkernel void k(device float* p) { f(p); }", "return");
+}
+
 TEST_P(Errors, UnsupportedFeaturesAreRefusedByName) {
   expect_error("kernel void k(texture2d<float> t [[texture(0)]]) {} // here", "'texture2d'");
   expect_error("int counter; // here\nkernel void k() { ++counter; }", "constant address space");

@@ -53,6 +53,47 @@ TEST_P(Language, ScalarsAndLiterals) {
       CHECK(punned[0] == 0 && zeros[2 + one] == 0);)");
 }
 
+TEST_P(Language, TheTranslationDoesNotDisturbUsersNames) {
+  check(R"(
+      float reversed(float x) { return 1 - x; }
+      float component(float4 v, uint i) { return v[3 - i]; }
+      template <class To, class From> To bit_cast(From from) { return as_type<To>(from); }
+      float next(thread int& state) { return ++state; }
+      template <class T> struct Twice { static T of(T x) { return x + x; } };
+      template <template <class> class Op, class T> T apply(T x) { return Op<vec<T, 2>>::of(x).y; }
+      constant float never_set [[function_constant(0)]];
+      struct Unused { float v; };
+      Unused operator*(Unused a, Unused b) { return {a.v * b.v * never_set}; }
+      struct Used { float v; };
+      Used operator-(Used a) { return {-a.v}; })",
+        R"(
+      CHECK(reversed(half(0.25f * one)) == 0.75f && component(float4(1, 2, 3, 4), zero) == 4);
+      CHECK(bit_cast<ushort>(half(one)) == 0x3c00 && apply<Twice>(3.0f * one) == 6 && (-Used{2}).v == -2);
+      int state = zero;
+      CHECK(float3(next(state), next(state), next(state)) == float3(1, 2, 3));
+      CHECK(0x1.8p3f == 12 && 0x1.0p-1f == 0.5f && 0x1p+4f == 16 && 0x1.ap-1 == 0.8125f && 0xe + 1 == 15);)");
+}
+
+TEST_P(Language, AVariableMayHideATemplateAroundSimdOperations) {
+  if (!load(R"(
+      template <class T> T sum(T x) { return x; }
+      template <class T> constexpr constant int limit = 16;
+      struct Counter { uint sum; };
+      struct Total { float operator()(float x) { return simd_sum(x); } };
+      kernel void k(device float* out, uint lane [[thread_index_in_simdgroup]]) {
+        uint one = sum<uint>(1);
+        const Counter counter = {lane};
+        uint sum = lane;
+        const float local = sum < limit<int> ? simd_sum(1.0f) : one > lane - lane;
+        const float member = counter.sum < 16 ? simd_sum(1.0f) : one > lane - lane;
+        device float* target = one ? out : 0;
+        target[lane] = Total()(local) + simd_sum(member);
+      })")) {
+    return;
+  }
+  EXPECT_EQ(run<float>(32, {.threads = {32}}), std::vector<float>(32, 2 * (16 * 16 + 16)));
+}
+
 TEST_P(Language, IntegersNeverTrap) {
   check("struct Bits { uint low : 4; };", R"(
       int lowest = INT_MIN + zero, n = 7;

@@ -9,7 +9,7 @@
 #define ANYMETAL_HARDWARE_HALF _Float16
 #endif
 
-namespace anymetal {
+namespace anymetal::types {
 
 struct HalfFormat {
   static ANYMETAL_INLINE constexpr float widen(unsigned short bits) {
@@ -144,4 +144,4 @@ ANYMETAL_FLOAT16_COMPARISON(<=)
 ANYMETAL_FLOAT16_COMPARISON(>)
 ANYMETAL_FLOAT16_COMPARISON(>=)
 
-}  // namespace anymetal
+}  // namespace anymetal::types

@@ -78,10 +78,27 @@ using Require = enable_if_t<Condition, int>;
 template <class T, class... Choices>
 constexpr bool is_one_of = (is_same_v<T, Choices> || ...);
 
+// Argument-dependent lookup searches the namespace of a type. These have one with only operators in it, or our helpers
+// would take over calls to users' functions of the same names.
+namespace types {
 template <class Format>
 struct Float16;
 struct HalfFormat;
 struct BfloatFormat;
+template <class T, int N>
+struct Components;
+template <class T, int N>
+struct Vector;
+template <class T, int N, class = Vector<T, N>>
+struct PackedVector;
+}  // namespace types
+
+using types::BfloatFormat;
+using types::Components;
+using types::Float16;
+using types::HalfFormat;
+using types::PackedVector;
+using types::Vector;
 using Half = Float16<HalfFormat>;
 using Bfloat = Float16<BfloatFormat>;
 
@@ -123,11 +140,6 @@ template <class To, class From>
 ANYMETAL_INLINE constexpr To bit_cast(From from) {
   return __builtin_bit_cast(To, from);
 }
-
-template <class T, int N>
-struct Vector;
-template <class T, int N, class = Vector<T, N>>
-struct PackedVector;
 
 /// Sees scalars, vectors and packed vectors alike.
 template <class T>

@@ -4,10 +4,7 @@
 #include "stdlib/float16.h"
 #include "stdlib/operators.h"
 
-namespace anymetal {
-
-template <class T, int N>
-struct Components;
+namespace anymetal::types {
 
 // clang-format off
 template <class T>
@@ -29,6 +26,10 @@ struct Components<T, 4> {
   union { T w, a; };
 };
 // clang-format on
+
+}  // namespace anymetal::types
+
+namespace anymetal {
 
 /// Component `i` of a vector, or the scalar itself. Unlike `operator[]`, it works in constant expressions.
 template <class V>
@@ -182,6 +183,8 @@ struct SwizzleTarget {
     return zip<Result, N>([](T p) { return op p; }, v);                      \
   }
 
+namespace types {
+
 template <class T, int N>
 struct alignas(sizeof(T) * (N == 3 ? 4 : N)) Vector : Components<T, N> {
   ANYMETAL_VECTOR_MEMBERS(Vector)
@@ -222,6 +225,10 @@ struct PackedVector : Components<T, N> {
 
   ANYMETAL_INLINE constexpr PackedVector(const Vector<T, N>& aligned) : Components<T, N>(aligned) {}
 };
+
+}  // namespace types
+
+using types::Float16Result;
 
 // clang-format off
 template <class... A> struct FirstVector {};
