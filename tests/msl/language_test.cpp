@@ -100,7 +100,8 @@ TEST_P(Language, IntegersNeverTrap) {
       volatile int unspecified = n / zero + n % zero + lowest / -one + lowest % -one + (int2(n) / zero).x + 1ul / zero;
       n /= zero;
       CHECK(-7 / (one + one) == -3 && 7 * 3 / (2 * one) * 2 == 20 && -7 % (3 * one) == -1 && 7u / -one == 0);
-      CHECK(1 << (32 + one) == 2 && 1ul << (32 + one) == 0x200000000 && -8 >> (33 * one) == -4 && 1 << 1 + 32 * one == 2);
+      CHECK(1 << (32 + one) == 2 && 1ul << (32 + one) == 0x200000000 && -8 >> (33 * one) == -4);
+      CHECK(1 << 1 + 32 * one == 2);
       CHECK(uint2(1) << uint2(33 * one, 2) == uint2(2, 4) && uchar(1) << (8 * one) == 256);
       n = 48;
       n >>= 32 + one;
@@ -114,7 +115,8 @@ TEST_P(Language, IntegerFunctions) {
       CHECK(popcount(char(-one)) == 8 && popcount(uint2(7, one)) == uint2(3, 1) && reverse_bits(uchar(one)) == 128);
       CHECK(rotate(0x80000001u, uint(one)) == 3 && rotate(uchar(0x81), uchar(zero)) == 0x81);
       CHECK(addsat(INT_MAX, one) == INT_MAX && subsat(uint(zero), 1u) == 0 && subsat(char(-128), char(one)) == -128);
-      CHECK(madsat(INT_MAX, 2 * one, INT_MIN) == INT_MAX - 1 && madsat(short(-300), short(300 * one), short(5)) == SHRT_MIN);
+      CHECK(madsat(INT_MAX, 2 * one, INT_MIN) == INT_MAX - 1);
+      CHECK(madsat(short(-300), short(300 * one), short(5)) == SHRT_MIN);
       CHECK(mulhi(UINT_MAX, uint(4 * one)) == 3 && mulhi(-1l, long(one)) == -1 && absdiff(INT_MIN, one) == 0x80000001u);
       CHECK(hadd(INT_MAX, INT_MAX - one) == INT_MAX - 1 && rhadd(one, 2) == 2 && abs(int2(-one, 2)) == int2(1, 2));
       CHECK(extract_bits(0xf0 * one, 4, 4) == -1 && extract_bits(0xf0u * one, 4, 4) == 15);

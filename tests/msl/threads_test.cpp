@@ -71,18 +71,22 @@ TEST_P(Threads, SimdgroupFunctions) {
   check("", R"(
       const uint n = id < 32 ? 32 : 13;
       CHECK(simd_sum(float2(lane, 1)) == float2(n * (n - 1) / 2, n));
-      CHECK(simd_max(half(lane)) == n - 1 && simd_min(5 - int(lane)) == 6 - int(n) && simd_sum(1ul << 40) == ulong(n) << 40);
+      CHECK(simd_max(half(lane)) == n - 1 && simd_min(5 - int(lane)) == 6 - int(n));
+      CHECK(simd_sum(1ul << 40) == ulong(n) << 40);
       CHECK(simd_product(lane < 3 ? 2.0f : 1.0f) == 8 && simd_or(1u << lane) == ~0u >> (32 - n));
       CHECK(simd_and(uchar(lane | 64)) == 64 && simd_xor(ushort(1)) == n % 2);
       CHECK(simd_prefix_inclusive_sum(lane) == lane * (lane + 1) / 2 && simd_prefix_exclusive_sum(1.0h) == lane);
-      CHECK(simd_prefix_exclusive_product(2u) == 1u << lane && simd_prefix_inclusive_product(-1) == (lane % 2 ? 1 : -1));
+      CHECK(simd_prefix_exclusive_product(2u) == 1u << lane);
+      CHECK(simd_prefix_inclusive_product(-1) == (lane % 2 ? 1 : -1));
       CHECK(simd_broadcast(float3(lane), 7) == 7.0f && simd_broadcast_first(id) == id - lane);
-      CHECK(simd_shuffle(lane, n - 1 - lane) == n - 1 - lane && simd_shuffle_up(lane, 3) == (lane < 3 ? lane : lane - 3));
+      CHECK(simd_shuffle(lane, n - 1 - lane) == n - 1 - lane);
+      CHECK(simd_shuffle_up(lane, 3) == (lane < 3 ? lane : lane - 3));
       CHECK(simd_is_first() == (lane == 0) && simd_any(lane == 20) == (n == 32) && simd_all(lane < 13) == (n == 13));
       CHECK(ulong(simd_ballot(lane < 5)) == 31);
       if (n == 32) {
         CHECK(simd_shuffle_down(lane, 3) == (lane > 28 ? lane : lane + 3) && simd_shuffle_xor(lane, 5) == (lane ^ 5));
-        CHECK(simd_shuffle_rotate_up(lane, 3) == (lane + 29) % 32 && simd_shuffle_rotate_down(lane, 3) == (lane + 3) % 32);
+        CHECK(simd_shuffle_rotate_up(lane, 3) == (lane + 29) % 32);
+        CHECK(simd_shuffle_rotate_down(lane, 3) == (lane + 3) % 32);
         CHECK(simd_shuffle_and_fill_down(lane, lane + 32, 3) == lane + 3);
         CHECK(simd_shuffle_and_fill_up(lane + 8, lane, 3, 8) == lane + 5);
       })",

@@ -10,4 +10,4 @@ def require(package: str, purpose: str) -> None:
     try:
         importlib.import_module(package)
     except ImportError as error:
-        raise Error(f"{purpose} needs the package {package}: run pip install 'anymetal[llm]'") from error
+        raise Error(f"{purpose} needs the package {package}: install it with pip, or anymetal's llm extra") from error

@@ -154,4 +154,5 @@ except am.Error as error:
 """
     folder = write_tokenizer(TinyLlama().write_folder(tmp_path))
     output = subprocess.run([sys.executable, "-c", script, folder], capture_output=True, text=True, check=True).stdout
-    assert output.splitlines() == ["(2, 301)", "text needs the package tokenizers: run pip install 'anymetal[llm]'"]
+    advice = "text needs the package tokenizers: install it with pip, or anymetal's llm extra"
+    assert output.splitlines() == ["(2, 301)", advice]
