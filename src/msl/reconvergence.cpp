@@ -2,7 +2,10 @@
 
 #include <fmt/core.h>
 
+#include <utility>
+
 #include "msl/call_graph.h"
+#include "msl/statements.h"
 #include "msl/vocabulary.h"
 
 namespace anymetal::msl {
@@ -12,10 +15,12 @@ bool is_threadgroup_barrier(std::string_view name) {
   return name == "threadgroup_barrier";
 }
 
+/// Inserts the marks that stdlib/lanes_cpu.h and stdlib/lanes_cuda.h define. Both targets have the same scopes. Inside
+/// them the CPU numbers the arms, while CUDA votes on the conditions and on who jumps out.
 class Marker {
  public:
-  Marker(const Tokens& tokens, const CallReach& simd, const CallReach& barriers, Target target, Rewriter& rewriter)
-      : tokens_(tokens), simd_(simd), barriers_(barriers), target_(target), rewriter_(rewriter) {}
+  Marker(const Tokens& tokens, const CallReach& simd, Target target, Rewriter& rewriter)
+      : tokens_(tokens), statements_(tokens), simd_(simd), on_cuda_(target == Target::Cuda), rewriter_(rewriter) {}
 
   void mark_function(const Declaration& function, bool is_entry) {
     const Range after_name = {function.parameters->begin, function.tokens.end};
@@ -26,91 +31,58 @@ class Marker {
     if (in_constexpr_ && simd_.by_name_from(after_name)) {
       tokens_.refuse(function.name_token, "SIMD-group functions are not supported in constexpr functions");
     }
-    mark_brackets({function.parameters->end + 1, function.body->begin - 1});
-    if (!is_entry) return mark_body(function.body->begin - 1);
+    const std::size_t brace = function.body->begin - 1;
+    mark_brackets({function.parameters->end + 1, brace});
+    if (!is_entry) return mark_body(brace);
 
-    for (std::size_t i = function.body->begin; i < function.body->end;) {
-      const Range statement = {i, end_of_statement(i, function.body->end)};
-      if (target_ == Target::Cuda && simd_.from(statement))
-        rewriter_.wrap(statement, "::anymetal::lanes::converge(); ", "");
-      mark_statement(statement);
-      i = statement.end;
-    }
+    if (on_cuda_) rewriter_.wrap({brace, brace + 1}, "", " ::anymetal::lanes::start();");
+    in_entry_ = true;
+    mark_statement({brace, tokens_.next(brace)});
+    in_entry_ = false;
   }
 
  private:
   static std::string arm(std::size_t token) { return fmt::format("::anymetal::lanes::arm<{}>()", token); }
 
-  void add_scope(Range range) {
-    if (in_constexpr_ || (target_ == Target::Cuda && barriers_.from(range))) return;
-    rewriter_.wrap(range, "{ ::anymetal::lanes::Scope anymetal_scope; ", " }");
+  bool votes_on_jumps(Range range) const {
+    return on_cuda_ && !in_constexpr_ && !statements_.jumps_out_of(range).empty();
+  }
+
+  /// `name` is how the marks inside find the scope.
+  void add_scope(Range range, std::string_view name, std::string_view cuda_type) {
+    if (in_constexpr_) return;
+    rewriter_.wrap(range, fmt::format("{{ ::anymetal::lanes::{} anymetal_{}; ", on_cuda_ ? cuda_type : "Scope", name),
+                   on_cuda_ ? fmt::format(" anymetal_{}.stay(); }}", name) : " }");
+  }
+
+  void add_statement_scope(Range range, std::string_view name) {
+    add_scope(range, name, votes_on_jumps(range) ? "ScopeWithJumps" : "Scope");
+  }
+
+  void add_branch(Range condition) {
+    if (on_cuda_ && !condition.empty()) rewriter_.wrap(condition, "::anymetal::lanes::branch((", "))");
   }
 
   void mark_body(std::size_t brace) {
     const Range block = {brace, tokens_.next(brace)};
     if (!simd_.from(block)) return;
-    add_scope(block);
+    add_scope(block, "function", "Scope");
+    const bool was_in_entry = std::exchange(in_entry_, false);
     mark_statement(block);
-  }
-
-  /// The token after the `:` of a `case` or `default` label.
-  std::size_t end_of_label(std::size_t i, std::size_t limit) const { return matching_colon({i, limit}) + 1; }
-
-  /// The first `:` that no `?` in the range claims.
-  std::size_t matching_colon(Range range) const {
-    int unclaimed = 0;
-    for (std::size_t i = range.begin; i < range.end; i = tokens_.next(i)) {
-      if (tokens_.is(i, "?")) ++unclaimed;
-      if (tokens_.is(i, ":") && unclaimed-- == 0) return i;
-    }
-    return range.end;
-  }
-
-  std::size_t skip_hints(std::size_t i) const {
-    while (tokens_[i].kind == Token::Kind::Pragma || tokens_.is_attribute(i)) i = tokens_.next(i);
-    return i;
-  }
-
-  /// The parenthesis after `if`, `if constexpr`, `for`, `while` or `switch`.
-  std::size_t header_of(std::size_t keyword) const {
-    const std::size_t open = keyword + (tokens_.is(keyword + 1, "constexpr") ? 2 : 1);
-    if (!tokens_.is(open, "(")) tokens_.refuse(keyword, fmt::format("expected '(' after '{}'", tokens_[keyword].text));
-    return open;
-  }
-
-  std::size_t end_of_statement(std::size_t i, std::size_t limit) const {
-    i = skip_hints(i);
-    if (i >= limit) return limit;
-    if (tokens_.is(i, "{")) return tokens_.next(i);
-    if (tokens_.is(i, {"case", "default"})) return end_of_statement(end_of_label(i, limit), limit);
-    if (tokens_.is(i, {"if", "for", "while", "switch"})) {
-      const std::size_t end = end_of_statement(tokens_.next(header_of(i)), limit);
-      return tokens_.is(i, "if") && tokens_.is(end, "else") ? end_of_statement(end + 1, limit) : end;
-    }
-    if (tokens_.is(i, "do")) i = end_of_statement(i + 1, limit);
-    return std::min(tokens_.find({i, limit}, {";"}) + 1, limit);
+    in_entry_ = was_in_entry;
   }
 
   void mark_statement(Range statement) {
-    const std::size_t i = skip_hints(statement.begin);
+    const std::size_t i = statements_.skip_hints(statement.begin);
     if (i >= statement.end) return;
-    // Lanes that jump to a label must be numbered as those that fall through to it, whatever follows it.
-    if (tokens_.is(i, {"case", "default"})) {
-      const std::size_t end = std::min(end_of_label(i, statement.end), statement.end);
-      rewriter_.wrap({end - 1, end}, "", " " + arm(i) + ";");
-      return mark_statement({end, statement.end});
-    }
+    if (statements_.is_label(i)) return mark_label({i, statement.end});
     if (tokens_.is(i, "{")) {
-      for (Range rest = tokens_.inside(i); !rest.empty();) {
-        const std::size_t end = end_of_statement(rest.begin, rest.end);
-        if (simd_.from({rest.begin, end}) || tokens_.is(rest.begin, {"case", "default"}))
-          mark_statement({rest.begin, end});
-        rest.begin = end;
-      }
+      for (const Range inner : statements_.split(tokens_.inside(i))) mark_statement(inner);
       return;
     }
+    if (statements_.is_control_flow(i) && simd_.from(statement)) return mark_control_flow(statement);
+    if (votes_on_jumps(statement)) mark_jumps(statement);
     if (!simd_.from(statement)) return;
-    if (tokens_.is(i, {"if", "for", "while", "switch", "do"})) return mark_control_flow(i, statement);
     if (tokens_.is(i, {"struct", "class", "union"}) && simd_.by_name_from(statement)) {
       tokens_.refuse(i, "SIMD-group functions are not supported in structs that are local to a function");
     }
@@ -118,23 +90,45 @@ class Marker {
     mark_expression({tokens_.is(i, "return") ? i + 1 : i, statement.end});
   }
 
-  void mark_control_flow(std::size_t keyword, Range statement) {
-    if (in_constexpr_) return;
-    add_scope(statement);
-    const bool is_do = tokens_.is(keyword, "do");
-    const std::size_t first = is_do ? keyword + 1 : tokens_.next(header_of(keyword));
-    const Range body = {first, end_of_statement(first, statement.end)};
-    if (body.empty()) return;
-    mark_expression(tokens_.inside(header_of(is_do ? body.end : keyword)));
+  /// Lanes that jump to a label must be numbered as those that fall through to it, whatever follows it.
+  void mark_label(Range statement) {
+    const std::size_t end = statements_.end_of_label(statement);
+    if (!statements_.is_label(end)) {
+      rewriter_.wrap({end - 1, end}, "",
+                     on_cuda_ ? fmt::format(" anymetal_switch.arm({});", end) : " " + arm(end) + ";");
+    }
+    mark_statement({end, statement.end});
+  }
+
+  /// For a statement that needs no other marks, but after which some lanes may be gone.
+  void mark_jumps(Range statement) {
+    if (!statements_.is_jump(statements_.skip_hints(statement.begin))) add_statement_scope(statement, "scope");
+    for (const Range jump : statements_.jumps_out_of(statement)) {
+      if (tokens_.is(jump.begin, "continue")) {
+        rewriter_.wrap(jump, "{ anymetal_iteration.stay(); ", " }");
+      } else if (tokens_.is(jump.begin, "return") && in_entry_) {
+        rewriter_.wrap(jump, "{ ::anymetal::lanes::Retirement anymetal_retirement; ", " }");
+      }
+    }
+  }
+
+  void mark_control_flow(Range statement) {
+    const ControlFlow flow = statements_.parts_of(statement);
+    if (in_constexpr_ || flow.body.empty()) return;
+    if (tokens_.is(flow.keyword, "switch")) {
+      add_scope(statement, "switch", "SwitchScope");
+    } else {
+      add_statement_scope(statement, "scope");
+      add_branch(statements_.condition_of(flow));
+    }
+    mark_expression(flow.header);
 
     // Each iteration is a scope, so lanes that `continue` wait for the others.
-    if (!tokens_.is(keyword, {"if", "switch"})) add_scope(body);
-    mark_statement(body);
-    if (tokens_.is(keyword, "if") && body.end + 1 < statement.end) {
-      const Range otherwise = {body.end + 1, statement.end};
-      rewriter_.wrap(otherwise, "{ " + arm(body.end) + "; ", " " + arm(statement.end) + "; }");
-      mark_statement(otherwise);
-    }
+    if (flow.is_loop) add_statement_scope(flow.body, "iteration");
+    mark_statement(flow.body);
+    if (flow.otherwise.empty()) return;
+    if (!on_cuda_) rewriter_.wrap(flow.otherwise, "{ " + arm(flow.body.end) + "; ", " " + arm(statement.end) + "; }");
+    mark_statement(flow.otherwise);
   }
 
   void mark_expression(Range range) {
@@ -156,12 +150,15 @@ class Marker {
   std::size_t skip_operand(std::size_t i) const { return tokens_.next(lambda_body(tokens_, i).value_or(i)); }
 
   void mark_conditional(Range range, std::size_t question) {
-    const std::size_t colon = matching_colon({question + 1, range.end});
+    const std::size_t colon = statements_.matching_colon({question + 1, range.end});
     if (colon + 1 >= range.end) return;
     const std::size_t end = tokens_.find({colon, range.end}, {",", ";"});
     const Range arms[] = {{question + 1, colon}, {colon + 1, end}};
     const bool parts_lanes = simd_.from({question, end});
-    if (parts_lanes) add_expression_scope({range.begin, end});
+    if (parts_lanes) {
+      add_expression_scope({range.begin, end});
+      add_branch({range.begin, question});
+    }
     mark_logical({range.begin, question});
     for (const Range operand : arms) {
       if (operand.empty() || !simd_.from(operand)) continue;
@@ -171,17 +168,26 @@ class Marker {
     mark_expression({end + 1, range.end});
   }
 
-  void mark_logical(Range range) {
+  std::vector<Range> operands_of(Range range, Tokens::Choices operators) const {
     std::vector<Range> operands = {range};
     for (std::size_t i = range.begin; i < range.end; i = skip_operand(i)) {
-      if (!tokens_.is(i, {"&&", "||", "and", "or"}) || i + 1 == range.end) continue;
+      if (!tokens_.is(i, operators) || i == operands.back().begin || i + 1 == range.end) continue;
       operands.back().end = i;
       operands.push_back({i + 1, range.end});
     }
-    if (operands.size() > 1 && simd_.from({operands[1].begin, range.end})) add_expression_scope(range);
+    return operands;
+  }
+
+  void mark_logical(Range range) {
+    std::vector<Range> operands = operands_of(range, {"||", "or"});
+    if (operands.size() == 1) operands = operands_of(range, {"&&", "and"});
+    if (operands.size() == 1) return mark_brackets(range);
+    const bool parts_lanes = simd_.from({operands[1].begin, range.end});
+    if (parts_lanes) add_expression_scope(range);
     for (const Range operand : operands) {
+      if (parts_lanes && operand.end != range.end) add_branch(operand);
       if (operand.begin != range.begin && simd_.from(operand)) add_expression_arm(operand);
-      mark_brackets(operand);
+      mark_logical(operand);
     }
   }
 
@@ -197,21 +203,26 @@ class Marker {
   }
 
   void add_expression_scope(Range range) {
-    rewriter_.wrap(range, "::anymetal::lanes::leave((::anymetal::lanes::enter(), ", "))");
+    rewriter_.wrap(range,
+                   on_cuda_ ? "::anymetal::lanes::ExpressionScope().leave(("
+                            : "::anymetal::lanes::leave((::anymetal::lanes::enter(), ",
+                   "))");
   }
 
   void add_expression_arm(Range range) {
+    if (on_cuda_) return;
     // A literal calls nothing, and behind a comma 0 would no longer be a null pointer.
     if (range.end == range.begin + 1 && tokens_[range.begin].kind == Token::Kind::Number) return;
     rewriter_.wrap(range, "(" + arm(range.begin) + ", ", ")");
   }
 
   const Tokens& tokens_;
+  Statements statements_;
   const CallReach& simd_;
-  const CallReach& barriers_;
-  Target target_;
+  bool on_cuda_;
   Rewriter& rewriter_;
   bool in_constexpr_ = false;
+  bool in_entry_ = false;  ///< Where `return` ends the thread.
 };
 
 }  // namespace
@@ -221,7 +232,7 @@ bool mark_reconvergence(const Tokens& tokens, std::span<const Selected> selectio
   const CallReach simd(tokens, selection, entry, is_simdgroup_function);
   const CallReach barriers(tokens, selection, entry, is_threadgroup_barrier);
   if (simd.anywhere()) {
-    Marker marker(tokens, simd, barriers, target, rewriter);
+    Marker marker(tokens, simd, target, rewriter);
     for (const Declaration* function : defined_functions(selection)) {
       marker.mark_function(*function, function->is_kernel && function->name == entry.name);
     }

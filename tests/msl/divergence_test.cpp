@@ -93,6 +93,28 @@ TEST_P(Divergence, ReturnedLanesAreInactive) {
                [](unsigned lane) { return lane < 20 ? (1U << 20) - 1 : 0; });
 }
 
+TEST_P(Divergence, ReturnedLanesDoNotHoldUpABarrierInALoop) {
+  expect_masks("", R"(
+      for (uint i = 0; i < 3; ++i) {
+        if (lane >= 28 - 4 * i) return;
+        threadgroup_barrier(mem_flags::mem_threadgroup);
+        r = active();
+      })",
+               [](unsigned lane) { return lane < 20 ? (1U << 20) - 1 : 0; });
+}
+
+TEST_P(Divergence, EveryFormOfCondition) {
+  expect_masks("", R"(
+      if (const uint odd = lane % 2) r = active(); else r = active();
+      if (uint odd = lane % 2; odd) r &= active();
+      const uint list[] = {0, 1};
+      for (uint parity : list) if (lane % 2 == parity) r &= active();
+      for (;;) { if (lane % 2) break; r &= active(); break; }
+      const bool whole = lane < 8 && active() != 0xff || lane >= 40 || active() == ~0u;
+      if (!whole || !all(bool2(true) && bool2(active() == ~0u))) r = 0;)",
+               same_parity);
+}
+
 TEST_P(Divergence, LanesMeetAgainAfterFallingThrough) {
   expect_masks("",
                "switch (lane % 3) { case 0: simd_sum(1); case 1: simd_sum(2); break; default: simd_max(1); }"

@@ -104,6 +104,7 @@ TEST(Reflection, WorksOutLayouts) {
       };)",
                                       "All");
   std::vector<std::string> fields;
+  fields.reserve(layout.fields.size());
   for (const FieldLayout& field : layout.fields) fields.push_back(field.name + " " + field.type.name);
   EXPECT_THAT(fields, ElementsAre("kind Kind", "grid unsigned short[3][2]", "extra unsigned short", "pair Point[2]",
                                   "inner inner", "counter atomic_uint", "last long"));

@@ -1,4 +1,4 @@
-// What the threads of a group do together, on the CPU. lanes_cuda.h has the same interface.
+// What the threads of a group do together, on the CPU. lanes_cuda.h has the same operations.
 //
 // A lane leaves its operand where the scheduler can find it and waits. The operation is then done once for all lanes.
 #pragma once

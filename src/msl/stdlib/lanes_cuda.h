@@ -1,7 +1,7 @@
-// What the threads of a group do together, on CUDA. lanes_cpu.h has the same interface.
+// What the threads of a group do together, on CUDA. lanes_cpu.h has the same operations.
 //
-// The active lanes are those of `__activemask()`. CUDA does not promise that lanes which parted come together again, so
-// the translator marks the places where they must.
+// CUDA does not promise that lanes which parted come together again, so `__activemask()` cannot tell which lanes Metal
+// would have active. Instead each thread keeps that mask itself, and the translator's marks update it by voting.
 #pragma once
 
 #include "stdlib/traits.h"
@@ -10,39 +10,86 @@ namespace anymetal::lanes {
 
 constexpr unsigned all_lanes = 0xffffffffU;
 
-ANYMETAL_INLINE unsigned active_mask() {
-  return __activemask();
+/// In shared memory, since nothing else is private to a thread and yet reaches functions that are not inlined.
+/// It is 0 once the thread is returning from the kernel.
+ANYMETAL_INLINE unsigned& active_mask() {
+  __shared__ unsigned masks[1024];
+  return masks[threadIdx.x];
 }
 
-/// The lanes that entered a scope together leave it together, by whichever exit. A scope never holds a threadgroup
-/// barrier, at which some would wait while the others wait here.
+/// Threads that have exited, or that the block lacks, take no part in a vote.
+ANYMETAL_INLINE void start() {
+  active_mask() = __ballot_sync(all_lanes, true);
+}
+
+template <class T, class = void>
+constexpr bool is_condition = false;
+template <class T>
+constexpr bool is_condition<T, decltype(void(static_cast<bool>(declval<T&>())))> = true;
+
+/// Keeps the lanes that go the same way as this one. A vector is no condition, and its `&&` evaluates both sides.
+template <class T>
+ANYMETAL_INLINE constexpr T branch(T condition) {
+  if constexpr (is_condition<T>) {
+    if (!__builtin_is_constant_evaluated()) {
+      const bool taken = static_cast<bool>(condition);
+      const unsigned takers = __ballot_sync(active_mask(), taken);
+      active_mask() &= taken ? takers : ~takers;
+    }
+  }
+  return condition;
+}
+
+/// Spans code after which all the lanes that entered it go on.
 struct Scope {
   const unsigned entered = active_mask();
-  ANYMETAL_INLINE ~Scope() { __syncwarp(entered); }
+  ANYMETAL_INLINE void stay() {}
+  ANYMETAL_INLINE ~Scope() { active_mask() = entered; }
 };
 
-/// For places that every lane reaches unless it has returned from the kernel.
-ANYMETAL_INLINE void converge() {
-  __syncwarp(all_lanes);
-}
+/// Spans code that lanes may jump out of. Those that go on after it call `stay`.
+///
+/// A thread that returns from the kernel does not vote: the others may be at a barrier that waits for it to exit.
+struct ScopeWithJumps {
+  const unsigned entered = active_mask();
+  bool stays = false;
+  ANYMETAL_INLINE void stay() { stays = true; }
+  ANYMETAL_INLINE ~ScopeWithJumps() {
+    if (active_mask() == 0) return;
+    const unsigned stayers = __ballot_sync(entered, stays);
+    active_mask() = stays ? stayers : entered;
+  }
+};
 
-template <int Number>
-ANYMETAL_INLINE void mark() {
-  asm volatile("// arm %0" ::"n"(Number));
-}
+/// Lanes part by the first label that they reach, or by reaching none.
+struct SwitchScope : ScopeWithJumps {
+  bool has_parted = false;
+  ANYMETAL_INLINE void arm(unsigned label) {
+    if (!has_parted) active_mask() = __match_any_sync(entered, label);
+    has_parted = true;
+  }
+  ANYMETAL_INLINE ~SwitchScope() { arm(0); }
+};
 
-/// Makes the arms of a branch differ, so that the optimiser cannot merge their SIMD-group operations.
-template <int Number>
-ANYMETAL_INLINE constexpr void arm() {
-  if (!__builtin_is_constant_evaluated()) mark<Number>();
-}
+/// Spans a `return` from the kernel.
+struct Retirement {
+  ANYMETAL_INLINE ~Retirement() { active_mask() = 0; }
+};
 
-ANYMETAL_INLINE constexpr void enter() {}
+/// `ExpressionScope().leave(expression)` spans an expression with conditional operands.
+struct ExpressionScope {
+  unsigned entered = 0;
 
-template <class T>
-ANYMETAL_INLINE constexpr T leave(T&& value) {
-  return static_cast<T&&>(value);
-}
+  ANYMETAL_INLINE constexpr ExpressionScope() {
+    if (!__builtin_is_constant_evaluated()) entered = active_mask();
+  }
+
+  template <class T>
+  ANYMETAL_INLINE constexpr T leave(T&& value) const {
+    if (!__builtin_is_constant_evaluated()) active_mask() = entered;
+    return static_cast<T&&>(value);
+  }
+};
 
 ANYMETAL_INLINE unsigned index() {
   return threadIdx.x % 32;

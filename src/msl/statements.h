@@ -1,0 +1,50 @@
+#pragma once
+
+#include <cstddef>
+#include <vector>
+
+#include "msl/tokens.h"
+
+namespace anymetal::msl {
+
+/// The parts of an `if`, `for`, `while`, `do` or `switch`.
+struct ControlFlow {
+  std::size_t keyword = 0;
+  Range header;     ///< What is in its parentheses.
+  Range body;       ///< May be empty in code that does not compile.
+  Range otherwise;  ///< What follows `else`.
+  bool is_loop = false;
+};
+
+/// Finds the statements in a function's body. It does not look into expressions.
+class Statements {
+ public:
+  explicit Statements(const Tokens& tokens) : tokens_(tokens) {}
+
+  /// The first token from `i` on that is no pragma or attribute.
+  std::size_t skip_hints(std::size_t i) const;
+  bool is_label(std::size_t i) const { return tokens_.is(i, {"case", "default"}); }
+  bool is_control_flow(std::size_t i) const { return tokens_.is(i, {"if", "for", "while", "switch", "do"}); }
+  bool is_jump(std::size_t i) const { return tokens_.is(i, {"break", "continue", "return"}); }
+
+  /// The first `:` that no `?` in the range claims.
+  std::size_t matching_colon(Range range) const;
+  /// The token after the `:` of the label that starts `statement`.
+  std::size_t end_of_label(Range statement) const;
+
+  std::vector<Range> split(Range block) const;
+  ControlFlow parts_of(Range statement) const;
+  /// What decides which way a thread goes. It is empty for `for (;;)`, a range-based `for` and `if constexpr`.
+  Range condition_of(const ControlFlow& flow) const;
+
+  /// The `break`, `continue` and `return` statements that lead out of `statement`.
+  std::vector<Range> jumps_out_of(Range statement) const;
+
+ private:
+  std::size_t header_of(std::size_t keyword) const;
+  std::size_t end_of_statement(std::size_t i, std::size_t limit) const;
+
+  const Tokens& tokens_;
+};
+
+}  // namespace anymetal::msl
