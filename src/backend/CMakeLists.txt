@@ -6,10 +6,8 @@ anymetal_add_layer(backend
   cuda/cuda_backend.cpp
   cuda/driver_api.cpp
   cuda/graph.cpp
-  cuda/kernel.cpp
-  cuda/nvrtc.cpp
   cuda/queue.cpp
   cuda/toolkit.cpp
   registry.cpp)
 
-include(cpu/kernels.cmake)
+include(compilers.cmake)

@@ -8,49 +8,19 @@
 
 #include "anymetal/device.h"
 #include "backend/command.h"
-#include "msl/module.h"
+#include "backend/compiler.h"
+#include "backend/resource.h"
 
 // What a backend implements. Validation, hazards, lifetimes, pooling and caching are the runtime's job.
 namespace anymetal::backend {
 
 enum class Kind : std::uint8_t { Cpu, Cuda };
 
-/// The base of objects that own something of a driver's.
-class Resource {
- public:
-  Resource() = default;
-  Resource(const Resource&) = delete;
-  Resource& operator=(const Resource&) = delete;
-  virtual ~Resource() = default;
-};
-
 /// Aligned to at least 64 bytes. It is destroyed only when no command uses it.
 class Memory : public Resource {
  public:
   /// Null if the host cannot reach it.
   virtual std::byte* host_address() const = 0;
-};
-
-struct KernelLimits {
-  std::uint32_t max_threads_per_group = 0;
-  std::size_t max_threadgroup_bytes = 0;  ///< What the kernel's own threadgroup variables leave for its parameters.
-};
-
-class Kernel : public Resource {
- public:
-  virtual KernelLimits limits() const = 0;
-
-  /// The form of this kernel that suits these bindings and this grid. It may compile, and lives as long as this.
-  virtual const Kernel& specialize(std::span<const Binding> /*bindings*/, const Grid& /*grid*/) const { return *this; }
-};
-
-/// A kernel in the backend's own language, for tuned ops. It takes its arguments as a translated MSL kernel does.
-struct NativeSource {
-  msl::Translation code;
-  KernelInfo info;
-  /// The kernel waits for its predecessors itself, having read only the buffer parameters in this bit mask. If it is
-  /// not 0 and those buffers are frozen, the kernel may be started early.
-  std::uint32_t early_reads = 0;
 };
 
 /// A list of commands, prepared for many submissions.
@@ -87,10 +57,7 @@ class Backend : public Resource {
   /// `size` is not 0. Returns null when memory is exhausted.
   virtual std::unique_ptr<Memory> allocate(std::size_t size, Storage storage) = 0;
 
-  /// `kernel` belongs to `module`.
-  virtual std::unique_ptr<Kernel> compile(const std::shared_ptr<const msl::Module>& module, const KernelInfo& kernel,
-                                          const msl::ConstantValues& constants) = 0;
-  virtual std::unique_ptr<Kernel> compile(const NativeSource& source) = 0;
+  virtual Compiler& compiler() = 0;
 
   virtual std::unique_ptr<Queue> create_queue() = 0;
   virtual std::shared_ptr<const Executable> prepare(std::span<const Command> commands) = 0;

@@ -16,15 +16,14 @@ namespace anymetal::backend {
 class Kernel;
 class Memory;
 
-/// A byte range of `memory`. With no memory, it is a range of the dispatch's inline data, or unbound if it is empty.
+/// A byte range of `memory`, or of the dispatch's inline data. With neither, the slot is unbound.
 struct Binding {
   Memory* memory = nullptr;
   std::size_t offset = 0;
   std::size_t size = 0;
   bool writes = false;
   bool frozen = false;
-
-  bool is_inline() const { return memory == nullptr && size > 0; }
+  bool is_inline = false;
 };
 
 struct Grid {
@@ -47,9 +46,13 @@ constexpr std::size_t inline_capacity(std::size_t size) {
   return std::max<std::size_t>(64, std::bit_ceil(size));
 }
 
-/// Has one binding per buffer parameter, in the order of declaration.
+/// Has one binding per buffer parameter, in the order of declaration; then the group counts, if it is indirect; then
+/// any buffers that the kernel reaches through pointers.
 struct Dispatch {
   const Kernel* kernel = nullptr;
+  std::uint32_t parameters = 0;
+  /// The group counts are three 32-bit words, read when the dispatch starts. Of `grid`, only `group_size` counts.
+  bool indirect = false;
   Grid grid{};
   std::vector<InlineWord> inline_data;
   std::vector<std::uint32_t> threadgroup_bytes;  ///< Per threadgroup parameter; multiples of 16.

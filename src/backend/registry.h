@@ -17,9 +17,7 @@ struct Driver {
   std::vector<DeviceInfo> (*devices)();
   /// `ordinal` indexes `devices()`, and `options` are all set. The cache outlives the backend.
   std::unique_ptr<Backend> (*open)(unsigned ordinal, const DeviceOptions& options, DiskCache& cache);
-  /// Compiles with no device. Returns false if `target` is not one of this driver's architectures.
-  bool (*compile)(std::string_view target, const msl::Module& module, const KernelInfo& kernel,
-                  const msl::ConstantValues& constants, DiskCache& cache);
+  CompileFor compile;
 };
 
 /// Best first.

@@ -97,7 +97,8 @@ class Binder {
     std::vector<backend::InlineWord>& data = dispatch_.inline_data;
     const std::size_t first_word = data.size();
     data.resize(first_word + backend::inline_capacity(size) / sizeof(backend::InlineWord));
-    return {.offset = first_word * sizeof(backend::InlineWord), .size = std::max<std::size_t>(size, 1)};
+    return {
+        .offset = first_word * sizeof(backend::InlineWord), .size = std::max<std::size_t>(size, 1), .is_inline = true};
   }
 
   std::span<std::byte> inline_bytes(const backend::Binding& binding) const {
@@ -124,7 +125,7 @@ void encode_dispatch(runtime::CommandSink& sink, const runtime::PipelineState& p
   sink.device().require_same(pipeline.device, "pipeline");
   require_argument_count(info, arguments.size());
 
-  backend::Command command{.action = backend::Dispatch{}};
+  backend::Command command{.action = backend::Dispatch{.parameters = static_cast<std::uint32_t>(arguments.size())}};
   auto& dispatch = std::get<backend::Dispatch>(command.action);
   std::array<const Buffer*, max_buffers> buffers{};
   command.bindings.reserve(arguments.size());
@@ -134,7 +135,7 @@ void encode_dispatch(runtime::CommandSink& sink, const runtime::PipelineState& p
   }
 
   dispatch.grid = runtime::resolve_grid(launch, pipeline.kernel->limits().max_threads_per_group);
-  dispatch.kernel = &pipeline.kernel->specialize(command.bindings, dispatch.grid);
+  dispatch.kernel = &pipeline.kernel->specialize(command);
   const backend::KernelLimits limits = dispatch.kernel->limits();
   if (dispatch.grid.threads_per_group() > limits.max_threads_per_group) {
     fail<ArgumentError>("with these arguments it allows at most {} threads in a group, not {}",

@@ -16,7 +16,8 @@ Pipeline Library::pipeline(std::string_view kernel, const Constants& constants) 
     key.add(std::to_string(index)).add({reinterpret_cast<const char*>(bytes.data()), bytes.size()});
   }
   return device_->pipelines().get_or_build(key, [&] {
-    return runtime::PipelineState{*device_, info, device_->backend().compile(module_.parsed(), info, values)};
+    return runtime::PipelineState{*device_, info,
+                                  device_->backend().compiler().compile(module_.parsed(), info, values)};
   });
 }
 

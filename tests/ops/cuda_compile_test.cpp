@@ -15,7 +15,7 @@
 namespace anymetal::testing {
 namespace {
 
-class CompileOnlyBackend final : public backend::Backend {
+class CompileOnlyBackend final : public backend::Backend, public backend::Compiler {
  public:
   CompileOnlyBackend(DiskCache& cache, std::set<std::string>& compiled) : cache_(cache), compiled_(compiled) {}
 
@@ -25,6 +25,7 @@ class CompileOnlyBackend final : public backend::Backend {
   std::unique_ptr<backend::Memory> allocate(std::size_t size, Storage /*storage*/) override {
     return std::make_unique<Memory>(size);
   }
+  backend::Compiler& compiler() override { return *this; }
   std::unique_ptr<backend::Kernel> compile(const std::shared_ptr<const msl::Module>& module, const KernelInfo& kernel,
                                            const msl::ConstantValues& constants) override {
     return note(kernel, cuda::compile_msl(*module, kernel, constants, cuda::default_variant(kernel), 90, cache_));

@@ -7,6 +7,7 @@
 #include <fstream>
 #include <string>
 
+#include "backend/cpu/compiler.h"
 #include "backend/cpu/execute.h"
 #include "backend/cpu/queue.h"
 #include "support/cpu_count.h"
@@ -47,7 +48,8 @@ DeviceInfo describe(unsigned threads) {
 
 class Backend final : public backend::Backend {
  public:
-  Backend(unsigned threads, DiskCache& cache) : info_(describe(threads)), cache_(cache), executor_(threads) {}
+  Backend(unsigned threads, DiskCache& cache)
+      : info_(describe(threads)), compiler_(create_compiler(cache)), executor_(threads) {}
 
   backend::Kind kind() const override { return backend::Kind::Cpu; }
   const DeviceInfo& info() const override { return info_; }
@@ -65,14 +67,7 @@ class Backend final : public backend::Backend {
     return std::make_unique<Memory>(address);
   }
 
-  std::unique_ptr<backend::Kernel> compile(const std::shared_ptr<const msl::Module>& module, const KernelInfo& kernel,
-                                           const msl::ConstantValues& constants) override {
-    return std::make_unique<Kernel>(*module, kernel, constants, cache_);
-  }
-
-  std::unique_ptr<backend::Kernel> compile(const backend::NativeSource& source) override {
-    fail<ArgumentError>("'{}' is not written for the CPU, whose tuned ops are native commands", source.info.name);
-  }
+  backend::Compiler& compiler() override { return *compiler_; }
 
   std::unique_ptr<backend::Queue> create_queue() override { return executor_.create_queue(); }
 
@@ -82,7 +77,7 @@ class Backend final : public backend::Backend {
 
  private:
   DeviceInfo info_;
-  DiskCache& cache_;
+  std::unique_ptr<backend::Compiler> compiler_;
   Executor executor_;
 };
 
@@ -94,17 +89,10 @@ std::unique_ptr<backend::Backend> open(unsigned /*ordinal*/, const DeviceOptions
   return std::make_unique<Backend>(options.threads.value(), cache);
 }
 
-bool compile(std::string_view target, const msl::Module& module, const KernelInfo& kernel,
-             const msl::ConstantValues& constants, DiskCache& cache) {
-  if (target != "cpu") return false;
-  const CompiledKernel compiled(module, kernel, constants, cache);
-  return true;
-}
-
 }  // namespace
 
 backend::Driver driver() {
-  return {"cpu", devices, open, compile};
+  return {"cpu", devices, open, compile_for};
 }
 
 }  // namespace anymetal::cpu

@@ -3,6 +3,7 @@
 #include <cstring>
 #include <vector>
 
+#include "backend/cpu/compiler.h"
 #include "backend/cpu/cpu_backend.h"
 #include "support/overloaded.h"
 
@@ -15,7 +16,7 @@ std::vector<void*> addresses_of(const Command& command) {
   std::vector<void*> addresses;
   addresses.reserve(command.bindings.size());
   for (const backend::Binding& binding : command.bindings) {
-    if (binding.is_inline()) {
+    if (binding.is_inline) {
       addresses.push_back(const_cast<std::byte*>(std::get<backend::Dispatch>(command.action).inline_bytes(binding)));
     } else {
       addresses.push_back(binding.memory == nullptr ? nullptr : binding.memory->host_address() + binding.offset);

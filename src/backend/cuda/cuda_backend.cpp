@@ -1,12 +1,10 @@
 #include "backend/cuda/cuda_backend.h"
 
 #include <array>
-#include <charconv>
 
+#include "backend/cuda/compiler.h"
 #include "backend/cuda/graph.h"
-#include "backend/cuda/kernel.h"
 #include "backend/cuda/memory.h"
-#include "backend/cuda/nvrtc.h"
 #include "backend/cuda/queue.h"
 #include "support/fail.h"
 
@@ -55,7 +53,8 @@ ContextObject* primary_context(unsigned ordinal) {
 class Backend final : public backend::Backend {
  public:
   Backend(unsigned ordinal, DiskCache& cache)
-      : gpu_{describe(ordinal), architecture_of(ordinal), primary_context(ordinal), cache, {}} {}
+      : gpu_{describe(ordinal), architecture_of(ordinal), primary_context(ordinal), cache, {}},
+        compiler_(create_compiler(gpu_)) {}
 
   backend::Kind kind() const override { return backend::Kind::Cuda; }
   const DeviceInfo& info() const override { return gpu_.info; }
@@ -75,14 +74,7 @@ class Backend final : public backend::Backend {
     return std::make_unique<Memory>(gpu_.context, address, host);
   }
 
-  std::unique_ptr<backend::Kernel> compile(const std::shared_ptr<const msl::Module>& module, const KernelInfo& kernel,
-                                           const msl::ConstantValues& constants) override {
-    return load_kernel(gpu_, module, kernel, constants);
-  }
-
-  std::unique_ptr<backend::Kernel> compile(const backend::NativeSource& source) override {
-    return load_kernel(gpu_, source);
-  }
+  backend::Compiler& compiler() override { return *compiler_; }
 
   std::unique_ptr<backend::Queue> create_queue() override { return cuda::create_queue(gpu_); }
 
@@ -92,13 +84,13 @@ class Backend final : public backend::Backend {
 
  private:
   Gpu gpu_;
+  std::unique_ptr<backend::Compiler> compiler_;
 };
 
 std::vector<DeviceInfo> devices() {
   int count = 0;
   check(api().device_count(&count), "count the devices");
   if (count == 0) throw DeviceError("the NVIDIA driver sees no GPU");
-  require_nvrtc();
   std::vector<DeviceInfo> found;
   found.reserve(static_cast<std::size_t>(count));
   for (int ordinal = 0; ordinal < count; ++ordinal) found.push_back(describe(static_cast<unsigned>(ordinal)));
@@ -109,22 +101,10 @@ std::unique_ptr<backend::Backend> open(unsigned ordinal, const DeviceOptions& /*
   return std::make_unique<Backend>(ordinal, cache);
 }
 
-bool compile(std::string_view target, const msl::Module& module, const KernelInfo& kernel,
-             const msl::ConstantValues& constants, DiskCache& cache) {
-  constexpr std::string_view prefix = "sm_";
-  if (!target.starts_with(prefix)) return false;
-  int architecture = 0;
-  const char* end = target.data() + target.size();
-  const std::from_chars_result parsed = std::from_chars(target.data() + prefix.size(), end, architecture);
-  if (parsed.ec != std::errc() || parsed.ptr != end) return false;
-  compile_msl(module, kernel, constants, default_variant(kernel), architecture, cache);
-  return true;
-}
-
 }  // namespace
 
 backend::Driver driver() {
-  return {"cuda", devices, open, compile};
+  return {"cuda", devices, open, compile_for};
 }
 
 }  // namespace anymetal::cuda

@@ -18,7 +18,7 @@ bool needs_flat_grid(const backend::Grid& grid) {
 }
 
 std::uint32_t inline_bytes_for(const ParameterInfo& parameter, const backend::Binding& binding) {
-  if (!binding.is_inline()) return 0;
+  if (!binding.is_inline) return 0;
   const bool exact = parameter.is_reference && binding.size == parameter.type.size;
   return static_cast<std::uint32_t>(exact ? round_up(binding.size, 16) : backend::inline_capacity(binding.size));
 }
@@ -71,7 +71,10 @@ class MslKernel final : public backend::Kernel {
 
   backend::KernelLimits limits() const override { return usual_->limits(); }
 
-  const Kernel& specialize(std::span<const backend::Binding> bindings, const backend::Grid& grid) const override {
+  const Kernel& specialize(const backend::Command& command) const override {
+    const auto& dispatch = std::get<backend::Dispatch>(command.action);
+    const backend::Grid& grid = dispatch.grid;
+    const std::span bindings = std::span(command.bindings).first(dispatch.parameters);
     bool usual = !needs_flat_grid(grid);
     for (std::size_t i = 0; i < bindings.size() && usual; ++i) {
       usual = inline_bytes_for(info_.buffers[i], bindings[i]) == usual_variant_.inline_bytes[i];
@@ -110,7 +113,8 @@ msl::CudaVariant default_variant(const KernelInfo& kernel) {
   msl::CudaVariant variant;
   for (const ParameterInfo& parameter : kernel.buffers) {
     const bool by_value = parameter.is_reference && !parameter.writable && parameter.type.size < inline_argument_limit;
-    variant.inline_bytes.push_back(inline_bytes_for(parameter, {.size = by_value ? parameter.type.size : 0}));
+    variant.inline_bytes.push_back(
+        inline_bytes_for(parameter, {.size = parameter.type.size, .is_inline = by_value && parameter.type.size > 0}));
   }
   return variant;
 }
@@ -145,12 +149,12 @@ KernelCall::KernelCall(const backend::Command& command) {
   name_ = &function.name();
   may_start_early_ = function.early_reads() != 0;
 
-  const std::size_t count = command.bindings.size();
+  const std::size_t count = dispatch.parameters;
   for (std::size_t i = 0; i < count; ++i) {
     const backend::Binding& binding = command.bindings[i];
     addresses_.at(i) = address_of(binding);
     arguments_[i] = &addresses_[i];
-    if (binding.is_inline()) arguments_[i] = const_cast<std::byte*>(dispatch.inline_bytes(binding));
+    if (binding.is_inline) arguments_[i] = const_cast<std::byte*>(dispatch.inline_bytes(binding));
     const bool read_early = (function.early_reads() >> i & 1U) != 0;
     if (read_early && binding.memory != nullptr && !binding.frozen) may_start_early_ = false;
   }

@@ -1,10 +1,14 @@
 target_sources(anymetal_backend PRIVATE
   cpu/compiled_kernel.cpp
+  cpu/compiler.cpp
   cpu/fiber.cpp
   cpu/host_compiler.cpp
   cpu/lane_scheduler.cpp
   cpu/subprocess.cpp
-  cpu/temporary_folder.cpp)
+  cpu/temporary_folder.cpp
+  cuda/compiler.cpp
+  cuda/kernel.cpp
+  cuda/nvrtc.cpp)
 
 find_package(Boost 1.74 REQUIRED COMPONENTS context)
 target_link_libraries(anymetal_backend PRIVATE Boost::context)
