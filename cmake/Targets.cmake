@@ -19,12 +19,17 @@ function(anymetal_add_layer name)
   target_link_libraries(anymetal PRIVATE anymetal_${name})
 endfunction()
 
+# Makes a program a GoogleTest one, which links the further arguments.
+function(anymetal_configure_test target)
+  anymetal_configure_target(${target})
+  target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR}/tests)
+  target_link_libraries(${target} PRIVATE ${ARGN} GTest::gmock GTest::gtest_main)
+endfunction()
+
 # Declares one GoogleTest program: anymetal_add_test(NAME SOURCES a.cpp ... LIBRARIES anymetal ...).
 function(anymetal_add_test name)
   cmake_parse_arguments(ARG "" "" "SOURCES;LIBRARIES" ${ARGN})
   add_executable(${name} ${ARG_SOURCES})
-  anymetal_configure_target(${name})
-  target_include_directories(${name} PRIVATE ${PROJECT_SOURCE_DIR}/tests)
-  target_link_libraries(${name} PRIVATE ${ARG_LIBRARIES} GTest::gmock GTest::gtest_main)
+  anymetal_configure_test(${name} ${ARG_LIBRARIES})
   gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60)
 endfunction()

@@ -3,5 +3,6 @@ include(GoogleTest)
 
 add_subdirectory(msl)
 add_subdirectory(runtime)
+add_subdirectory(conformance)
 add_subdirectory(ops)
 add_subdirectory(models)

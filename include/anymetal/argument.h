@@ -24,7 +24,7 @@ class Argument {
  public:
   struct Bound {
     Buffer buffer;
-    std::optional<Access> access;
+    std::optional<Access> access = {};
   };
   using Bytes = std::vector<std::byte>;
   using Data = std::variant<std::monostate, Bound, Value, Bytes>;

@@ -1,20 +1,37 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
+#include <vector>
 
 #include "anymetal/encoder.h"
 
 namespace anymetal {
 
-/// Commands that are recorded once and submitted any number of times, through `Stream::submit`. On CUDA they replay as
-/// a graph. It keeps its buffers alive, and each replay sees their contents at that time.
+/// One buffer for each of a command buffer's slots, in the order in which the slots were made.
+using BindingTable = std::vector<Buffer>;
+
+/// Commands that are recorded now and submitted later, to a stream or a queue. It keeps its buffers alive, and each
+/// run sees their contents at that time.
 ///
 /// The first submission ends the recording. Copies name the same recording, and any thread may use them.
 class CommandBuffer : public Encoder {
  public:
-  explicit CommandBuffer(const Device& device);
+  enum class Mode : std::uint8_t {
+    Reusable,  ///< Prepared once for any number of submissions: on CUDA, as a graph.
+    OneShot,   ///< Costs no preparation, is submitted once, and then lets go of its buffers.
+  };
 
+  explicit CommandBuffer(const Device& device, Mode mode = Mode::Reusable);
+
+  Mode mode() const;
   std::size_t command_count() const;
+
+  /// A stand-in for the buffer that each submission's table will give, which must have exactly `size` bytes. Only this
+  /// command buffer takes it, or ranges of it. The table's buffers may overlap each other and the recorded ones in any
+  /// way, differently each time.
+  Buffer slot(std::size_t size) const;
+  std::size_t slot_count() const;
 };
 
 }  // namespace anymetal

@@ -33,6 +33,12 @@ class OutOfMemoryError : public Error {
   using Error::Error;
 };
 
+/// A wait ran out of time. The work that it waited for is still pending.
+class TimeoutError : public Error {
+ public:
+  using Error::Error;
+};
+
 /// A file is damaged, or uses a feature that the library does not implement.
 class FormatError : public Error {
  public:

@@ -5,6 +5,10 @@
 #include <cstddef>
 #include <cstdint>
 #include <map>
+#include <optional>
+#include <vector>
+
+#include "anymetal/argument.h"
 
 namespace anymetal {
 
@@ -24,15 +28,19 @@ class Extent {
   bool set_ = false;
 };
 
-/// The shape of a dispatch. Give either `threads` or `groups`. A grid with no threads does nothing.
+/// The shape of a dispatch. Give one of `threads`, `groups` and `indirect`. A grid with no threads does nothing.
 struct Launch {
   /// The exact grid. Groups at its edges are smaller if it is no multiple of `group_size`.
   Extent threads = {};
   Extent groups = {};
-  /// Required with `groups`. With `threads`, the default is about 256 threads, shaped to fit the grid.
+  /// Three 32-bit group counts, at an offset that is a multiple of 4. They are read when the dispatch starts.
+  std::optional<Buffer> indirect = {};
+  /// Required with `groups` and `indirect`. With `threads`, the default is about 256 threads, shaped to fit the grid.
   Extent group_size = {};
   /// Bytes for each `[[threadgroup(index)]]` parameter that the kernel uses.
   std::map<std::uint32_t, std::size_t> threadgroup_memory = {};
+  /// Buffers that the kernel reaches through addresses rather than parameters. With no access, one counts as written.
+  std::vector<Argument::Bound> uses = {};
 };
 
 }  // namespace anymetal

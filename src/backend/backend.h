@@ -4,30 +4,61 @@
 #include <cstdint>
 #include <memory>
 #include <span>
-#include <vector>
 
 #include "anymetal/device.h"
 #include "backend/command.h"
 #include "backend/compiler.h"
+#include "backend/failure.h"
 #include "backend/resource.h"
+#include "support/deadline.h"
 
-// What a backend implements. Validation, hazards, lifetimes, pooling and caching are the runtime's job.
+// What a backend implements. Validation, hazards, lifetimes, pooling and caching are the runtime's job, and so is
+// holding work back for events: what a backend is given never waits for the host.
 namespace anymetal::backend {
 
 enum class Kind : std::uint8_t { Cpu, Cuda };
 
-/// Aligned to at least 64 bytes. It is destroyed only when no command uses it.
+inline constexpr std::size_t memory_alignment = 64;
+
+/// It starts at a multiple of `memory_alignment`, and is destroyed only when no command uses it.
 class Memory : public Resource {
  public:
+  /// Not 0. Bytes of a device that have equal addresses are the same bytes, whichever Memory names them.
+  std::uint64_t address = 0;
   /// Null if the host cannot reach it.
-  virtual std::byte* host_address() const = 0;
+  std::byte* host = nullptr;
+  /// Whether `host` is a second copy, which only Mirror commands connect with the one that the others see.
+  bool mirrored = false;
+  /// Whether the destructor may wait for all of the device's work.
+  bool waits_to_free = false;
+};
+
+/// The memory starts `offset` bytes before what was imported.
+struct Import {
+  std::unique_ptr<Memory> memory;
+  std::size_t offset = 0;
+};
+
+struct MemoryTraits {
+  bool has_managed = true;
+  bool shared_is_device_local = false;
+  bool has_uncached = false;  ///< Host-visible memory that is faster for the device to read, and slow for the host.
 };
 
 /// A list of commands, prepared for many submissions.
-class Executable : public Resource {};
+class Executable : public Resource {
+ public:
+  /// Takes new bindings for some of its commands, without affecting earlier submissions. If it returns false, the
+  /// executable is submitted no more.
+  virtual bool rebind(std::span<const Command> /*commands*/, std::span<const std::uint32_t> /*changed*/) {
+    return false;
+  }
+};
 
-/// Runs submissions one after another. The runtime makes one call at a time across all of a device's queues, except
-/// that `wait` may come from any thread at any time.
+/// Runs submissions one after another. They form batches, each closed by a `signal`, which succeed or fail as a whole.
+///
+/// The runtime makes one call at a time across all of a device's queues, except that `wait` and `failures` may come
+/// from any thread at any time. Any call may throw once the device is lost.
 class Queue : public Resource {
  public:
   /// Whether commands should come one by one as they are encoded, rather than in batches with their edges.
@@ -36,16 +67,21 @@ class Queue : public Resource {
   /// It may move from the commands.
   virtual void submit(std::span<Command> commands) = 0;
   virtual void submit(const std::shared_ptr<const Executable>& executable) = 0;
+  /// Fails the open batch.
+  virtual void fail(FailurePtr failure) = 0;
 
-  /// The queue's timeline reaches `value`, which only grows, when everything submitted so far has ended.
+  /// The queue's timeline reaches `value`, the next number from 1, when everything submitted so far has ended.
   virtual void signal(std::uint64_t value) = 0;
-  /// Holds back later submissions until `other`, of the same device, reaches a value that was passed to its `signal`.
-  virtual void wait_on_device(Queue& other, std::uint64_t value) = 0;
+  /// Holds back later submissions until `other`, which may be this queue, reaches a value that was passed to its
+  /// `signal`. If that batch failed, `inherit` says whether the open one does too.
+  virtual void wait_on_device(Queue& other, std::uint64_t value, Inherit inherit) = 0;
 
   /// The timeline's value. Work that failed has ended too.
   virtual std::uint64_t completed() = 0;
-  /// Blocks until the timeline reaches a value that was passed to `signal`. Throws if work before it failed.
-  virtual void wait(std::uint64_t value) = 0;
+  /// Returns whether the timeline reached, in time, a value that was passed to `signal`.
+  virtual bool wait(std::uint64_t value, const Deadline& deadline) = 0;
+  /// Complete for the batches that have ended.
+  virtual const FailureLog& failures() const = 0;
 };
 
 /// One opened device. Any thread may call it.
@@ -53,14 +89,27 @@ class Backend : public Resource {
  public:
   virtual Kind kind() const = 0;
   virtual const DeviceInfo& info() const = 0;
+  virtual MemoryTraits memory_traits() const = 0;
 
-  /// `size` is not 0. Returns null when memory is exhausted.
-  virtual std::unique_ptr<Memory> allocate(std::size_t size, Storage storage) = 0;
+  /// `size` is not 0, and the traits allow the rest. Returns null when memory is exhausted.
+  virtual std::unique_ptr<Memory> allocate(std::size_t size, Storage storage, bool cached) = 0;
+  // Imports are not empty. They throw ArgumentError for memory that the device cannot use.
+  virtual Import import_host(std::span<std::byte> bytes, bool writable) = 0;
+  virtual Import import_native(const NativeHandle& handle, std::size_t size) = 0;
+  virtual NativeHandle export_native(const Memory& memory, std::size_t offset) const = 0;
+
+  /// Whether the device's own commands can do this Copy or Fill. If not, the runtime makes it a dispatch.
+  virtual bool can_transfer(const Command& command) const = 0;
 
   virtual Compiler& compiler() = 0;
 
   virtual std::unique_ptr<Queue> create_queue() = 0;
-  virtual std::shared_ptr<const Executable> prepare(std::span<const Command> commands) = 0;
+  virtual std::shared_ptr<Executable> prepare(std::span<const Command> commands) = 0;
 };
+
+/// 0 for an unbound slot.
+inline std::uint64_t address_of(const Binding& binding) {
+  return binding.memory == nullptr ? 0 : binding.memory->address + binding.offset;
+}
 
 }  // namespace anymetal::backend

@@ -16,7 +16,7 @@ namespace anymetal::backend {
 class Kernel;
 class Memory;
 
-/// A byte range of `memory`, or of the dispatch's inline data. With neither, the slot is unbound.
+/// A byte range of `memory`, or of the dispatch's inline data. With neither, the slot is unbound or empty.
 struct Binding {
   Memory* memory = nullptr;
   std::size_t offset = 0;
@@ -65,10 +65,25 @@ struct Dispatch {
 /// Has two bindings that do not overlap: the source, then the target.
 struct Copy {};
 
-/// Has one binding.
+/// Has one binding, which the pattern covers from its first byte.
 struct Fill {
-  std::uint8_t byte = 0;
+  std::array<std::byte, 4> pattern{};
+
+  /// The fewest bytes that repeat.
+  std::size_t period() const {
+    if (pattern[0] != pattern[2] || pattern[1] != pattern[3]) return 4;
+    return pattern[0] == pattern[1] ? 1 : 2;
+  }
+  std::uint32_t word() const { return std::bit_cast<std::uint32_t>(pattern); }
 };
+
+/// Has one binding, of mirrored memory, and makes one copy of it equal to the other. It is never in an Executable.
+struct Mirror {
+  bool to_device = false;
+};
+
+/// Does nothing. It saves edges where many commands follow many others.
+struct Barrier {};
 
 /// Each backend derives its own context from this, and passes no other.
 struct NativeContext {
@@ -88,7 +103,7 @@ struct Native {
 
 struct Command {
   std::vector<Binding> bindings;
-  std::variant<Dispatch, Copy, Fill, Native> action;
+  std::variant<Dispatch, Copy, Fill, Mirror, Native, Barrier> action;
   /// The earlier commands of the same list that must end before this one starts, latest first. Order is transitive:
   /// most edges that others imply are left out.
   std::vector<std::uint32_t> after;

@@ -2,6 +2,7 @@
 
 #include <unordered_set>
 
+#include "runtime/recording.h"
 #include "tensor/node.h"
 
 namespace anymetal {
@@ -21,7 +22,8 @@ void restore_written_uploads(const tensor::Trace& trace, const CommandBuffer& co
     if (!written.contains(buffer.allocation().get())) continue;
     const runtime::ImmediateWork allowed(true);
     const Buffer original = storage->device.allocate(buffer.size());
-    storage->device.stream().copy(buffer, original);
+    const Stream stream = storage->device.stream();
+    runtime::encode_in_order(stream, [&] { stream.copy(buffer, original); });
     commands.copy(original, buffer);
   }
 }
@@ -34,6 +36,7 @@ Program Program::trace(const Device& device, const std::function<std::vector<Ten
 
   for (const auto& storage : trace.temporaries()) storage->buffer = device.allocate(storage->size);
   CommandBuffer commands(device);
+  runtime::recording_of(commands).derive_order();  // A trace has no way to ask for a barrier.
   restore_written_uploads(trace, commands);
   for (const tensor::Node& node : trace.nodes()) node.encode(commands);
   return {std::move(commands), std::move(outputs)};

@@ -1,20 +1,35 @@
 anymetal_add_layer(runtime
-  block.cpp
+  allocation.cpp
   buffer.cpp
-  command_buffer.cpp
+  command_list.cpp
   constants.cpp
   device.cpp
   device_registry.cpp
   device_state.cpp
   dispatch.cpp
   encoder.cpp
+  event.cpp
+  fork.cpp
   grid.cpp
   hazards.cpp
+  history.cpp
+  host_access.cpp
   immediate_work.cpp
+  import.cpp
   library.cpp
+  mapping.cpp
   memory_pool.cpp
   module.cpp
   options.cpp
   pipeline_cache.cpp
+  queue.cpp
+  recording.cpp
+  scheduler.cpp
+  script.cpp
+  script_instances.cpp
   stream.cpp
-  stream_state.cpp)
+  stream_state.cpp
+  timeline.cpp
+  transfer_kernels.cpp)
+anymetal_embed(anymetal_runtime anymetal::runtime runtime_kernel_files transfer.metal)
+set_source_files_properties(mapping.cpp PROPERTIES COMPILE_DEFINITIONS $<$<CONFIG:Debug>:ANYMETAL_DEBUG>)

@@ -1,56 +1,35 @@
 #pragma once
 
-#include <atomic>
 #include <cstddef>
-#include <cstdint>
+#include <functional>
 #include <memory>
-#include <vector>
 
-#include "anymetal/buffer.h"
 #include "backend/backend.h"
+#include "runtime/history.h"
 
 namespace anymetal::runtime {
 
-class DeviceState;
-class StreamState;
+class MemoryPool;
 
-/// A batch of a stream's commands, or nothing.
-struct Use {
-  StreamState* stream = nullptr;
-  std::uint64_t batch = 0;
+/// What makes two blocks interchangeable, besides their sizes.
+struct MemoryKind {
+  Storage storage = Storage::Private;
+  bool cached = true;
+
+  auto operator<=>(const MemoryKind&) const = default;
 };
 
 /// A backend's memory and who last used it. The history stays with the block when the pool hands it out again, so a
-/// new owner's commands are ordered after the old one's like any others. The device's lock guards it.
+/// new owner's commands are ordered after the old one's like any others.
 struct Block {
   std::unique_ptr<backend::Memory> memory;
-  std::size_t size = 0;
-  Storage storage = Storage::Private;
-  Use writer;
-  std::vector<Use> readers;  ///< Since the writer; at most one for each stream.
+  Range range;
+  MemoryKind kind;
+  std::shared_ptr<History> history;  ///< Shared by all blocks that may name the same bytes.
+  MemoryPool* pool = nullptr;        ///< Null for an import.
+  std::function<void()> release;     ///< An import's.
 
-  /// Whether every use has ended, apart from those on `except_on`.
-  bool is_idle(const StreamState* except_on = nullptr) const;
-};
-
-/// A block while buffers name it. Its destructor takes the device's lock.
-class Allocation {
- public:
-  Allocation(DeviceState& device, std::unique_ptr<Block> block) : device_(device), block_(std::move(block)) {}
-  Allocation(const Allocation&) = delete;
-  Allocation& operator=(const Allocation&) = delete;
-  ~Allocation();
-
-  DeviceState& device() const { return device_; }
-  Block& block() const { return *block_; }
-
-  bool frozen() const { return frozen_; }
-  void freeze() { frozen_ = true; }
-
- private:
-  DeviceState& device_;
-  std::unique_ptr<Block> block_;
-  std::atomic<bool> frozen_ = false;
+  std::size_t size() const { return range.end - range.begin; }
 };
 
 }  // namespace anymetal::runtime

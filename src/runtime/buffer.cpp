@@ -1,6 +1,9 @@
 #include "anymetal/buffer.h"
 
 #include "runtime/device_state.h"
+#include "runtime/host_access.h"
+#include "runtime/immediate_work.h"
+#include "runtime/scheduler.h"
 #include "support/fail.h"
 
 namespace anymetal {
@@ -10,7 +13,23 @@ Device Buffer::device() const {
 }
 
 Storage Buffer::storage() const {
-  return allocation_->block().storage;
+  return allocation_->traits().storage;
+}
+
+MemoryProperties Buffer::properties() const {
+  return allocation_->traits().properties;
+}
+
+Usage Buffer::usage() const {
+  return allocation_->traits().usage;
+}
+
+AllowedAccess Buffer::allowed_access() const {
+  return allocation_->traits().access;
+}
+
+const std::string& Buffer::label() const {
+  return allocation_->traits().label;
 }
 
 Buffer Buffer::range(std::size_t offset, std::size_t size) const {
@@ -20,8 +39,23 @@ Buffer Buffer::range(std::size_t offset, std::size_t size) const {
   return {allocation_, offset_ + offset, size};
 }
 
+NativeHandle Buffer::export_native() const {
+  runtime::ImmediateWork::require_allowed("exporting a buffer");
+  runtime::scheduler::wait_for_held_writers(*this, {});
+  runtime::wait_for_host(*this, runtime::HostAccess::Modify, {});
+  runtime::DeviceState& device = allocation_->device();
+  const auto lock = device.lock();
+  return device.backend().export_native(*allocation_->block().memory, offset_);
+}
+
 void Buffer::freeze() const {
-  allocation_->device().wait_for(allocation_->block(), Access::Read);
+  const Buffer whole = runtime::Allocation::buffer_of(allocation_);
+  runtime::scheduler::wait_for_held_writers(whole, {});
+  runtime::wait_for_host(whole, runtime::HostAccess::Read, {});
+  const auto lock = allocation_->device().lock();
+  if (allocation_->writing_mappings > 0) {
+    fail<ArgumentError>("{} cannot be frozen while it is mapped for writing", allocation_->name());
+  }
   allocation_->freeze();
 }
 

@@ -1,16 +1,25 @@
 #pragma once
 
+#include <optional>
 #include <span>
-#include <string_view>
 
 #include "anymetal/argument.h"
+#include "anymetal/device.h"
 #include "anymetal/encoder.h"
 #include "anymetal/error.h"
 #include "backend/command.h"
+#include "runtime/allocation.h"
+#include "runtime/counters.h"
 
 namespace anymetal::runtime {
 
 class DeviceState;
+
+/// What is behind one of a command's bindings. The buffer is null for an inline or unbound one.
+struct BufferUse {
+  const Buffer* buffer = nullptr;
+  Need need;
+};
 
 /// Where validated commands go: a stream, or a recording.
 class CommandSink {
@@ -22,15 +31,33 @@ class CommandSink {
 
   DeviceState& device() const { return device_; }
 
-  /// `buffers[i]` is behind the command's binding i, or null if that has no memory.
-  virtual void add(backend::Command command, std::span<const Buffer* const> buffers) = 0;
+  /// `uses` has one element per binding. The sink fills in the bindings' memory, once it is known.
+  virtual void add(backend::Command command, std::span<const BufferUse> uses, const Counters& counts) = 0;
+  virtual void barrier() = 0;
+  /// The target has been checked, and has the data's size, which is not 0.
+  virtual void update(std::span<const std::byte> host, const Buffer& target) = 0;
+
+  /// Adds a copy between checked buffers that are not empty.
+  void add_copy(const Buffer& source, const Buffer& target, const Counters& counts);
 
  private:
   DeviceState& device_;
 };
 
-/// Checks that `device` may use `buffer` in this way. Messages call the buffer `role`.
-backend::Binding bind(const DeviceState& device, const Buffer& buffer, bool writes, std::string_view role);
+inline constexpr Need transfer_source{.usage = Usage::Transfer, .reads = true};
+inline constexpr Need transfer_target{.usage = Usage::Transfer, .writes = true};
+
+inline Need dispatch_need(bool writes, std::size_t alignment = 1) {
+  return {.usage = Usage::Dispatch, .reads = !writes, .writes = writes, .alignment = alignment};
+}
+
+/// With no memory yet.
+inline backend::Binding binding_of(const BufferUse& use) {
+  return {.offset = use.buffer->offset(), .size = use.buffer->size(), .writes = use.need.writes};
+}
+
+/// Throws ArgumentError if the ranges of a copy, as addresses or as offsets in one allocation, overlap.
+void require_disjoint_copy(Range source, Range target);
 
 /// A buffer that a native command touches, or an unbound slot.
 struct NativeOperand {
@@ -39,5 +66,14 @@ struct NativeOperand {
 };
 
 void encode_native(const Encoder& encoder, std::span<const NativeOperand> operands, backend::Native native);
+
+/// Keeps the library's own commands in their place where the user orders the rest, with a barrier on each side.
+template <class Encode>
+void encode_in_order(const Encoder& encoder, const Encode& encode) {
+  const bool is_manual = encoder.device().options().hazards == Hazards::Manual;
+  if (is_manual) encoder.sink().barrier();
+  encode();
+  if (is_manual) encoder.sink().barrier();
+}
 
 }  // namespace anymetal::runtime

@@ -43,11 +43,15 @@ Library Device::library(Module module) const {
   return {*state_, std::move(module)};
 }
 
-Buffer Device::allocate(std::size_t size, Storage storage) const {
-  // The host writes Shared memory directly, so it must not have to wait for the previous owner's commands.
-  const Stream* stream = storage == Storage::Private ? find_thread_stream(*state_) : nullptr;
-  return state_->allocate(size, storage,
-                          stream != nullptr ? &static_cast<runtime::StreamState&>(stream->sink()) : nullptr);
+Buffer Device::allocate(std::size_t size, const BufferOptions& options) const {
+  auto allocation = std::make_shared<runtime::Allocation>(*state_, runtime::resolve_traits(*state_, options), size);
+  // Memory that was picked for the host to use should not make it wait for the previous owner's commands.
+  const Storage storage = allocation->traits().storage;
+  const bool is_for_commands = storage == Storage::Private || storage == state_->options().storage;
+  const Stream* stream = is_for_commands ? find_thread_stream(*state_) : nullptr;
+  const runtime::Use covered = stream != nullptr ? runtime::state_of(*stream).everything() : runtime::Use{};
+  state_->back(*allocation, std::span(&covered, stream != nullptr ? 1 : 0));
+  return runtime::Allocation::buffer_of(std::move(allocation));
 }
 
 Buffer Device::upload_bytes(std::span<const std::byte> host) const {
@@ -62,8 +66,8 @@ Stream Device::stream() const {
   return thread_streams_gone ? Stream(*this) : thread_streams.streams.emplace_back(*this);
 }
 
-void Device::synchronize() const {
-  state_->synchronize(nullptr);
+void Device::synchronize(Timeout timeout) const {
+  state_->synchronize(Deadline(timeout));
 }
 
 void Device::trim() const {
@@ -71,20 +75,11 @@ void Device::trim() const {
 }
 
 std::map<std::string, std::uint64_t> Device::counters() const {
-  const auto lock = state_->lock();
-  const runtime::MemoryPool::Statistics& memory = state_->pool().statistics();
-  return {
-      {"dispatches", state_->counters().dispatches},
-      {"submissions", state_->counters().submissions},
-      {"syncs", state_->counters().syncs},
-      {"compiles", state_->disk_cache().builds()},
-      {"memory_cache_hits", state_->pipelines().hits()},
-      {"disk_cache_hits", state_->disk_cache().hits()},
-      {"driver_allocations", memory.driver_allocations},
-      {"active_bytes", memory.active_bytes},
-      {"cached_bytes", memory.cached_bytes},
-      {"peak_bytes", memory.peak_bytes},
-  };
+  return state_->read_counters();
+}
+
+void Device::reset_counters() const {
+  state_->reset_counters();
 }
 
 }  // namespace anymetal

@@ -30,7 +30,8 @@ BackendInfo describe(const backend::Driver& driver) {
 
 Choice choose_best() {
   for (const backend::Driver& driver : backend::drivers()) {
-    if (!describe(driver).devices.empty()) return {&driver, 0};
+    const std::vector<DeviceInfo> devices = describe(driver).devices;
+    if (!devices.empty() && devices.front().compiler_problem.empty()) return {&driver, 0};
   }
   throw DeviceError("no device is available");
 }
@@ -68,17 +69,18 @@ class Registry {
   runtime::DeviceState& open(Choice choice, const DeviceOptions& options) {
     const std::lock_guard lock(mutex_);
     for (const Entry& entry : entries_) {
-      if (entry.choice == choice && entry.device->options() == options) return *entry.device;
+      if (entry.choice == choice && entry.options == options) return *entry.device;
     }
     auto device = std::make_unique<runtime::DeviceState>(
         options, [&](DiskCache& cache) { return choice.driver->open(choice.ordinal, options, cache); });
-    entries_.push_back({choice, std::move(device)});
+    entries_.push_back({choice, options, std::move(device)});
     return *entries_.back().device;
   }
 
  private:
   struct Entry {
     Choice choice;
+    DeviceOptions options;  // Before any fallback.
     std::unique_ptr<runtime::DeviceState> device;
   };
 

@@ -1,45 +1,27 @@
 #include "runtime/device_state.h"
 
-#include <pthread.h>
+#include <bit>
 
-#include <exception>
-
+#include "runtime/import.h"
+#include "runtime/options.h"
+#include "runtime/scheduler.h"
+#include "runtime/user_code.h"
 #include "support/fail.h"
 
 namespace anymetal::runtime {
 namespace {
 
-std::atomic<bool> in_forked_child = false;
-
-void watch_for_forks() {
-  [[maybe_unused]] static const int registered = ::pthread_atfork(nullptr, nullptr, [] { in_forked_child = true; });
-}
-
-/// Waits for every use even if one fails, then throws the first failure.
-void wait_for_all(const std::vector<Use>& uses) {
-  std::exception_ptr failure;
-  for (const Use& use : uses) {
-    try {
-      use.stream->wait(use.batch);
-    } catch (const Error&) {
-      if (!failure) failure = std::current_exception();
-    }
-  }
-  if (failure) std::rethrow_exception(failure);
-}
+constexpr std::size_t staging_limit = std::size_t{64} << 20;
 
 }  // namespace
-
-void require_original_process() {
-  if (!in_forked_child) return;
-  throw DeviceError("devices cannot be used in a process that was forked after one was opened; spawn it instead");
-}
 
 DeviceState::DeviceState(DeviceOptions options, const OpenBackend& open_backend)
     : options_(std::move(options)),
       disk_cache_(options_.cache_dir.value()),
       backend_(open_backend(disk_cache_)),
-      pool_(*backend_, options_.memory_limit) {
+      pool_(*backend_, options_.memory_limit, options_.spare_memory.value()),
+      staging_(*backend_, staging_limit, staging_limit) {
+  options_.storage = supported_storage(options_.storage.value(), backend_->memory_traits());
   watch_for_forks();
 }
 
@@ -55,34 +37,73 @@ std::unique_lock<std::mutex> DeviceState::lock() {
   return std::unique_lock(mutex_);
 }
 
-Buffer DeviceState::allocate(std::size_t size, Storage storage, const StreamState* stream) {
+void DeviceState::back(Allocation& allocation, std::span<const Use> covered) {
+  const std::size_t size = allocation.size();
   auto guard = lock();
-  std::unique_ptr<Block> block = pool_.acquire(size, storage, stream);
+  std::unique_ptr<Block> block = pool_.acquire(guard, size, allocation.traits().kind(), covered);
   if (!block) {
-    // Freed memory that pending commands still hold may be enough.
+    // Dropped memory that pending commands still hold may be enough.
     guard.unlock();
-    synchronize(nullptr);
+    wait_for_streams({});
     guard.lock();
-    pool_.trim();
-    block = pool_.acquire(size, storage, stream);
+    staging_.trim(guard);
+    block = pool_.acquire(guard, size, allocation.traits().kind(), covered);
   }
   if (!block) {
     const std::string bound = options_.memory_limit ? fmt::format("its memory_limit is {}", *options_.memory_limit)
                                                     : fmt::format("it has {}", backend_->info().memory_bytes);
-    fail<OutOfMemoryError>("cannot allocate {} bytes on {}: {} are in use, and {}", size, backend_->info().name,
-                           pool_.statistics().active_bytes, bound);
+    const std::string purpose = allocation.traits().label.empty() ? "" : " for " + allocation.name();
+    fail<OutOfMemoryError>("cannot allocate {} bytes{} on {}: {} are in use, and {}", size, purpose,
+                           backend_->info().name, pool_.statistics().active_bytes, bound);
   }
-  guard.unlock();
-  return {std::make_shared<Allocation>(*this, std::move(block)), 0, size};
+  // No hazard would order the new owner's commands after the old one's in the same batch.
+  if (options_.hazards == Hazards::Manual && !block->history->is_idle(block->range)) {
+    for (const Use& use : covered) use.stream->barrier_while_locked();
+  }
+  allocation.attach(std::move(block));
+}
+
+Buffer DeviceState::allocate_staging(std::size_t size) {
+  auto allocation = std::make_shared<Allocation>(*this, resolve_traits(*this, {.storage = Storage::Shared}), size);
+  auto guard = lock();
+  for (bool has_waited = false;; has_waited = true) {
+    const std::uint64_t releases = staging_releases_;
+    if (auto block = staging_.acquire(guard, std::bit_ceil(size), allocation->traits().kind(), {})) {
+      allocation->attach(std::move(block));
+      return Allocation::buffer_of(std::move(allocation));
+    }
+    if (has_waited) {
+      const MemoryPool::Statistics& staged = staging_.statistics();
+      if (staged.active_bytes == 0 && staged.cached_bytes == 0 && releases == staging_releases_) {
+        fail<OutOfMemoryError>("cannot allocate {} bytes of host memory to stage a transfer", size);
+      }
+      // Other transfers hold the pool. The timeout covers those that end without a release, by failing to allocate.
+      staging_released_.wait_for(guard, std::chrono::milliseconds(10), [&] { return releases != staging_releases_; });
+    }
+    guard.unlock();
+    wait_for_streams({});
+    guard.lock();
+  }
 }
 
 void DeviceState::release(std::unique_ptr<Block> block) noexcept {
-  if (in_forked_child) {
+  if (is_forked_child()) {
     [[maybe_unused]] const Block* parents = block.release();  // Freeing it would call the parent's driver.
     return;
   }
+  MemoryPool* const pool = block->pool;
+  if (pool == nullptr) return release_import(*this, std::move(block));
   const std::lock_guard guard(mutex_);
-  pool_.release(std::move(block));
+  pool->release(std::move(block));
+  if (pool != &staging_) return;
+  ++staging_releases_;
+  staging_released_.notify_all();
+}
+
+void DeviceState::trim() {
+  auto guard = lock();
+  pool_.trim(guard);
+  staging_.trim(guard);
 }
 
 std::shared_ptr<StreamState> DeviceState::lease_stream() {
@@ -92,14 +113,18 @@ std::shared_ptr<StreamState> DeviceState::lease_stream() {
     spare_streams_.push_back(
         streams_.emplace_back(std::make_unique<StreamState>(*this, backend_->create_queue())).get());
   }
-  StreamState* stream = spare_streams_.back();
-  spare_streams_.pop_back();
+  // One that is idle will not make its new owner wait for the old one's work.
+  auto spare = std::ranges::find_if(spare_streams_, [](StreamState* s) { return s->ended(s->last_closed()); });
+  if (spare == spare_streams_.end()) spare = spare_streams_.begin();
+  StreamState* stream = *spare;
+  stream->start_chain();
+  spare_streams_.erase(spare);
   guard.unlock();
   return {stream, [this](StreamState* leased) { return_stream(leased); }};
 }
 
 void DeviceState::return_stream(StreamState* stream) noexcept {
-  if (in_forked_child) return;
+  if (is_forked_child()) return;
   const std::lock_guard guard(mutex_);
   try {
     stream->flush();
@@ -109,34 +134,81 @@ void DeviceState::return_stream(StreamState* stream) noexcept {
   spare_streams_.push_back(stream);
 }
 
-void DeviceState::wait_for(const Block& block, Access host_access) {
-  std::vector<Use> uses;
+std::vector<Use> DeviceState::wait_for_streams(const Deadline& deadline) {
+  std::vector<Use> last_batches;
   {
     const auto guard = lock();
-    if (block.writer.stream != nullptr) uses.push_back(block.writer);
-    if (host_access == Access::ReadWrite) uses.insert(uses.end(), block.readers.begin(), block.readers.end());
-    for (const Use& use : uses) use.stream->flush_through(use.batch);
-    if (!uses.empty()) ++counters_.syncs;
+    for (const std::unique_ptr<StreamState>& stream : streams_) {
+      stream->flush();
+      last_batches.push_back({stream.get(), stream->last_closed()});
+    }
   }
-  wait_for_all(uses);
+  for (const auto& [stream, batch] : last_batches) {
+    if (!stream->wait(batch, deadline) || !(NoUserCode::is_active() || stream->watcher().drain(deadline))) {
+      Deadline::miss(backend_->info().name);
+    }
+  }
+  return last_batches;
 }
 
-void DeviceState::synchronize(StreamState* stream) {
-  std::vector<Use> uses;
+void DeviceState::synchronize(const Deadline& deadline) {
   {
     const auto guard = lock();
     ++counters_.syncs;
-    for (const std::unique_ptr<StreamState>& candidate : streams_) {
-      if (stream != nullptr && stream != candidate.get()) continue;
-      if (const std::uint64_t batch = candidate->flush_for_wait()) uses.push_back({candidate.get(), batch});
-    }
+    for (const std::unique_ptr<StreamState>& stream : streams_) stream->flush();
   }
-  wait_for_all(uses);
+  const backend::FailurePtr queued_failure = scheduler::wait_for_backlog(*this, deadline);
+  const std::vector<Use> last_batches = wait_for_streams(deadline);
+  if (!reaper_.drain(deadline)) Deadline::miss("the release of imported memory");
+
+  if (queued_failure) report(queued_failure);
+  for (const auto& [stream, batch] : last_batches) {
+    if (const backend::FailurePtr failure = stream->failures().first_unreported(batch)) report(failure);
+  }
 }
 
-void DeviceState::trim() {
+void DeviceState::report(const backend::FailurePtr& failure) {
   const auto guard = lock();
-  pool_.trim();
+  for (const std::unique_ptr<StreamState>& stream : streams_) stream->flush();
+  failure->report();
+}
+
+std::map<std::string, std::uint64_t> DeviceState::compile_counts() const {
+  return {{"compiles", disk_cache_.builds()},
+          {"memory_cache_hits", pipelines_.hits()},
+          {"disk_cache_hits", disk_cache_.hits()}};
+}
+
+std::map<std::string, std::uint64_t> DeviceState::read_counters() {
+  const auto guard = lock();
+  const MemoryPool::Statistics& memory = pool_.statistics();
+  std::map<std::string, std::uint64_t> all{
+      {"dispatches", counters_.dispatches},
+      {"barriers", counters_.barriers},
+      {"submissions", counters_.submissions},
+      {"syncs", counters_.syncs},
+      {"host_to_device_copies", counters_.host_to_device.count},
+      {"host_to_device_bytes", counters_.host_to_device.bytes},
+      {"device_to_host_copies", counters_.device_to_host.count},
+      {"device_to_host_bytes", counters_.device_to_host.bytes},
+      {"device_to_device_copies", counters_.device_to_device.count},
+      {"device_to_device_bytes", counters_.device_to_device.bytes},
+      {"pool_hits", memory.hits},
+      {"driver_allocations", memory.driver_allocations},
+      {"active_bytes", memory.active_bytes},
+      {"cached_bytes", memory.cached_bytes},
+      {"peak_bytes", memory.peak_bytes},
+      {"staging_bytes", staging_.statistics().active_bytes + staging_.statistics().cached_bytes},
+  };
+  for (const auto& [name, count] : compile_counts()) all[name] = count - compile_counts_at_reset_[name];
+  return all;
+}
+
+void DeviceState::reset_counters() {
+  const auto guard = lock();
+  counters_ = {};
+  pool_.reset_statistics();
+  compile_counts_at_reset_ = compile_counts();
 }
 
 }  // namespace anymetal::runtime

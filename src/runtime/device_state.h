@@ -1,7 +1,9 @@
 #pragma once
 
+#include <condition_variable>
 #include <cstdint>
 #include <functional>
+#include <map>
 #include <memory>
 #include <mutex>
 #include <string_view>
@@ -9,21 +11,22 @@
 
 #include "anymetal/device.h"
 #include "backend/backend.h"
+#include "runtime/backlog.h"
+#include "runtime/counters.h"
+#include "runtime/fork.h"
 #include "runtime/memory_pool.h"
 #include "runtime/pipeline_cache.h"
 #include "runtime/stream_state.h"
 #include "support/disk_cache.h"
+#include "support/serial_worker.h"
 
 namespace anymetal::runtime {
-
-/// Throws DeviceError in a process that was forked after a device was opened: it has neither our threads nor a usable
-/// GPU driver.
-void require_original_process();
 
 /// An opened device. It is never destroyed, so handles, pending work and the host's static destructors can all rely on
 /// it, in any order.
 ///
-/// One lock guards the streams, the pool and every block's history. Waits and compiles happen outside it.
+/// One lock guards the streams, the pools and every history. Waits, compiles and the driver's allocations happen
+/// outside it.
 class DeviceState {
  public:
   using OpenBackend = std::function<std::unique_ptr<backend::Backend>(DiskCache&)>;
@@ -35,6 +38,9 @@ class DeviceState {
   backend::Backend& backend() const { return *backend_; }
   const DiskCache& disk_cache() const { return disk_cache_; }
   PipelineCache& pipelines() { return pipelines_; }
+  Backlog& backlog() { return backlog_; }
+  /// Where imports are released that cannot be at once.
+  SerialWorker& reaper() { return reaper_; }
 
   /// Throws ArgumentError, saying that `role` belongs to another device.
   void require_same(const DeviceState& other, std::string_view role) const {
@@ -44,41 +50,52 @@ class DeviceState {
   [[nodiscard]] std::unique_lock<std::mutex> lock();
 
   // These need the lock to be held.
-  struct Counters {
-    std::uint64_t dispatches = 0;
-    std::uint64_t submissions = 0;
-    std::uint64_t syncs = 0;
-  };
   Counters& counters() { return counters_; }
   MemoryPool& pool() { return pool_; }
+  /// Of all imported memory that is not the pool's.
+  const std::shared_ptr<History>& foreign_history() const { return foreign_history_; }
 
   // These take the lock.
 
-  /// The memory may still be in use by pending commands of `stream`, if that is not null.
-  Buffer allocate(std::size_t size, Storage storage, const StreamState* stream);
+  /// Gives an allocation its memory, which the work that `covered` comes after may still be using.
+  void back(Allocation& allocation, std::span<const Use> covered);
+  /// An idle, host-visible buffer for one transfer. It waits while the staging pool is used up.
+  Buffer allocate_staging(std::size_t size);
   void release(std::unique_ptr<Block> block) noexcept;
+  void trim();
 
   /// Dropping the last pointer flushes the stream and keeps it for a later call.
   std::shared_ptr<StreamState> lease_stream();
 
-  /// Waits until the host may read the block, or write it too.
-  void wait_for(const Block& block, Access host_access);
-  /// Waits for one stream, or for all if it is null.
-  void synchronize(StreamState* stream);
-  void trim();
+  void synchronize(const Deadline& deadline);
+  /// Closes the open batches, which may have failed with it, so that the work which follows starts afresh.
+  [[noreturn]] void report(const backend::FailurePtr& failure);
+
+  std::map<std::string, std::uint64_t> read_counters();
+  void reset_counters();
 
  private:
   [[noreturn]] void refuse_other(const DeviceState& other, std::string_view role) const;
   void return_stream(StreamState* stream) noexcept;
+  /// Waits for what the streams have been given, and returns their last batches.
+  std::vector<Use> wait_for_streams(const Deadline& deadline);
+  std::map<std::string, std::uint64_t> compile_counts() const;
 
   DeviceOptions options_;
   DiskCache disk_cache_;
   std::unique_ptr<backend::Backend> backend_;
   PipelineCache pipelines_;
+  Backlog backlog_;
+  SerialWorker reaper_;
 
   std::mutex mutex_;
   MemoryPool pool_;
+  MemoryPool staging_;
+  std::condition_variable staging_released_;
+  std::uint64_t staging_releases_ = 0;
+  std::shared_ptr<History> foreign_history_ = std::make_shared<History>();
   Counters counters_;
+  std::map<std::string, std::uint64_t> compile_counts_at_reset_;
   std::vector<std::unique_ptr<StreamState>> streams_;
   std::vector<StreamState*> spare_streams_;
 };

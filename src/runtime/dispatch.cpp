@@ -1,5 +1,5 @@
 #include <algorithm>
-#include <array>
+#include <boost/container/small_vector.hpp>
 
 #include "anymetal/encoder.h"
 #include "runtime/command_sink.h"
@@ -10,13 +10,12 @@
 namespace anymetal {
 namespace {
 
-constexpr std::size_t max_buffers = 31;
-
 /// Checks one argument against its parameter, and turns it into a binding.
 class Binder {
  public:
-  Binder(const runtime::DeviceState& device, const ParameterInfo& parameter, backend::Dispatch& dispatch)
-      : device_(device), parameter_(parameter), type_(parameter.type), dispatch_(dispatch) {}
+  Binder(const runtime::DeviceState& device, const ParameterInfo& parameter, backend::Dispatch& dispatch,
+         runtime::BufferUse& use)
+      : device_(device), parameter_(parameter), type_(parameter.type), dispatch_(dispatch), use_(use) {}
 
   backend::Binding operator()(std::monostate /*unbound*/) const {
     if (parameter_.always_accessed) fail<ArgumentError>("'{}' is unbound, but the kernel uses it", parameter_.name);
@@ -33,7 +32,9 @@ class Binder {
     }
     if (parameter_.is_reference) require_whole_object(buffer.size());
     const bool writes = bound.access ? bound.access == Access::ReadWrite : parameter_.writable;
-    return runtime::bind(device_, buffer, writes, parameter_.name);
+    use_ = {&buffer, runtime::dispatch_need(writes, type_.alignment)};
+    runtime::require_allowed(device_, buffer, use_.need, parameter_.name);
+    return runtime::binding_of(use_);
   }
 
   backend::Binding operator()(const Argument::Bytes& bytes) const {
@@ -109,6 +110,7 @@ class Binder {
   const ParameterInfo& parameter_;
   const TypeLayout& type_;
   backend::Dispatch& dispatch_;
+  runtime::BufferUse& use_;
 };
 
 void require_argument_count(const KernelInfo& kernel, std::size_t count) {
@@ -119,6 +121,12 @@ void require_argument_count(const KernelInfo& kernel, std::size_t count) {
                       kernel.buffers.size() == 1 ? "" : "s", names, count);
 }
 
+Buffer group_counts(const Buffer& indirect) {
+  constexpr std::size_t size = 3 * sizeof(std::uint32_t);
+  if (indirect.size() < size) fail<ArgumentError>("'indirect' needs {} bytes, but got {}", size, indirect.size());
+  return indirect.range(0, size);
+}
+
 void encode_dispatch(runtime::CommandSink& sink, const runtime::PipelineState& pipeline,
                      std::span<const Argument> arguments, const Launch& launch) {
   const KernelInfo& info = pipeline.info;
@@ -127,12 +135,22 @@ void encode_dispatch(runtime::CommandSink& sink, const runtime::PipelineState& p
 
   backend::Command command{.action = backend::Dispatch{.parameters = static_cast<std::uint32_t>(arguments.size())}};
   auto& dispatch = std::get<backend::Dispatch>(command.action);
-  std::array<const Buffer*, max_buffers> buffers{};
+  boost::container::small_vector<runtime::BufferUse, 16> uses(arguments.size());
   command.bindings.reserve(arguments.size());
   for (std::size_t i = 0; i < arguments.size(); ++i) {
-    command.bindings.push_back(std::visit(Binder(sink.device(), info.buffers[i], dispatch), arguments[i].data()));
-    if (const auto* bound = std::get_if<Argument::Bound>(&arguments[i].data())) buffers.at(i) = &bound->buffer;
+    command.bindings.push_back(
+        std::visit(Binder(sink.device(), info.buffers[i], dispatch, uses[i]), arguments[i].data()));
   }
+  const auto add_use = [&](const Buffer& buffer, const runtime::Need& need, std::string_view role) {
+    runtime::require_allowed(sink.device(), buffer, need, role);
+    uses.push_back({&buffer, need});
+    command.bindings.push_back(runtime::binding_of(uses.back()));
+  };
+  const std::optional<Buffer> counts = launch.indirect ? std::optional(group_counts(*launch.indirect)) : std::nullopt;
+  if (counts) add_use(*counts, {.usage = Usage::Indirect, .reads = true, .alignment = 4}, "indirect");
+  dispatch.indirect = counts.has_value();
+  for (const auto& [buffer, access] : launch.uses)
+    add_use(buffer, runtime::dispatch_need(access != Access::Read), "uses");
 
   dispatch.grid = runtime::resolve_grid(launch, pipeline.kernel->limits().max_threads_per_group);
   dispatch.kernel = &pipeline.kernel->specialize(command);
@@ -142,7 +160,7 @@ void encode_dispatch(runtime::CommandSink& sink, const runtime::PipelineState& p
                         limits.max_threads_per_group, dispatch.grid.threads_per_group());
   }
   dispatch.threadgroup_bytes = runtime::resolve_threadgroup_memory(launch, info, limits.max_threadgroup_bytes);
-  if (dispatch.grid.group_count() > 0) sink.add(std::move(command), std::span(buffers).first(arguments.size()));
+  if (dispatch.grid.group_count() > 0) sink.add(std::move(command), {uses.data(), uses.size()}, {.dispatches = 1});
 }
 
 }  // namespace

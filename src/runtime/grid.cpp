@@ -45,7 +45,9 @@ Extent default_group_size(const Extent& threads, std::uint32_t max_threads_per_g
 
 backend::Grid resolve_grid(const Launch& launch, std::uint32_t max_threads_per_group) {
   const bool by_threads = launch.threads.is_set();
-  if (by_threads == launch.groups.is_set()) throw ArgumentError("a launch needs exactly one of threads and groups");
+  if ((by_threads ? 1 : 0) + (launch.groups.is_set() ? 1 : 0) + (launch.indirect ? 1 : 0) != 1) {
+    throw ArgumentError("a launch needs exactly one of threads, groups and indirect");
+  }
   if (!by_threads && !launch.group_size.is_set()) throw ArgumentError("a launch by groups needs a group_size");
   const Extent& count = by_threads ? launch.threads : launch.groups;
   require_range(count, by_threads ? "threads" : "groups", 0);

@@ -10,7 +10,7 @@
 // Each of these throws ArgumentError for a launch that the kernel cannot take.
 namespace anymetal::runtime {
 
-/// The grid may be empty.
+/// The grid may be empty. An indirect launch gets one group.
 backend::Grid resolve_grid(const Launch& launch, std::uint32_t max_threads_per_group);
 
 /// What `Dispatch::threadgroup_bytes` holds.

@@ -6,11 +6,11 @@
 
 namespace anymetal::runtime {
 
-std::vector<std::uint32_t> HazardTracker::add(std::span<const backend::Binding> bindings) {
+std::vector<std::uint32_t> HazardTracker::add(std::span<const Touch> touches) {
   const auto command = static_cast<std::uint32_t>(ancestors_.size());
   std::vector<std::uint32_t> edges;
-  for (const backend::Binding& binding : bindings) {
-    if (binding.memory != nullptr && binding.size > 0) touch(binding, command, edges);
+  for (const Touch& used : touches) {
+    if (!used.range.empty()) touch(used, command, edges);
   }
   std::erase(edges, command);
   std::sort(edges.begin(), edges.end(), std::greater<>());
@@ -20,37 +20,32 @@ std::vector<std::uint32_t> HazardTracker::add(std::span<const backend::Binding> 
 }
 
 void HazardTracker::clear() {
-  memories_.clear();
+  spaces_.clear();
   ancestors_.clear();
+  budget_ = first_budget;
 }
 
-HazardTracker::Segments::iterator HazardTracker::split_at(Segments& segments, std::size_t offset) {
-  const auto next = segments.upper_bound(offset);
-  if (next == segments.begin()) return segments.emplace_hint(next, offset, Segment{});
-  const auto holder = std::prev(next);
-  return holder->first == offset ? holder : segments.emplace_hint(next, offset, holder->second);
-}
-
-void HazardTracker::touch(const backend::Binding& binding, std::uint32_t command,
-                          std::vector<std::uint32_t>& conflicts) {
+void HazardTracker::touch(const Touch& touch, std::uint32_t command, std::vector<std::uint32_t>& conflicts) {
   // Reads of a frozen buffer count too: once it is dropped, its memory can have a new owner within the same list.
-  Segments& segments = memories_[binding.memory];
-  const auto first = split_at(segments, binding.offset);
-  const auto end = split_at(segments, binding.offset + binding.size);
-  for (auto entry = first; entry != end; ++entry) {
-    Segment& segment = entry->second;
-    if (binding.writes && !segment.readers.empty()) {
+  RangeMap<Segment>& segments = spaces_[touch.space];
+  const std::size_t before = segments.size();
+  const auto run = segments.cut(touch.range.begin, touch.range.end);
+  budget_ += budget_per_touch;
+  if (segments.size() != before) {
+    // Splitting a segment copied its readers.
+    budget_ -= std::ssize(run.first->second.readers) + std::ssize(run.past->second.readers);
+  }
+  for (auto& [start, segment] : run) {
+    --budget_;
+    if (touch.writes && !segment.readers.empty()) {
       // Each reader already follows the writer.
       conflicts.insert(conflicts.end(), segment.readers.begin(), segment.readers.end());
     } else if (segment.writer) {
       conflicts.push_back(*segment.writer);
     }
-    if (!binding.writes) segment.readers.push_back(command);
+    if (!touch.writes) segment.readers.push_back(command);
   }
-  if (binding.writes) {
-    first->second = {command, {}};
-    segments.erase(std::next(first), end);
-  }
+  if (touch.writes) segments.join(run) = {command, {}};
 }
 
 void HazardTracker::drop_implied_edges(std::uint32_t command, std::vector<std::uint32_t>& edges) {

@@ -2,32 +2,42 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <map>
 #include <optional>
 #include <span>
 #include <unordered_map>
 #include <vector>
 
-#include "backend/command.h"
+#include "runtime/history.h"
+#include "support/range_map.h"
 
 namespace anymetal::runtime {
+
+/// Bytes that a command uses. Those in different spaces never overlap.
+struct Touch {
+  const void* space = nullptr;
+  Range range;
+  bool writes = false;
+};
 
 /// Derives the read-after-write, write-after-read and write-after-write edges of a list of commands, by byte range.
 class HazardTracker {
  public:
   /// Appends a command, and returns what `Command::after` holds for it.
-  std::vector<std::uint32_t> add(std::span<const backend::Binding> bindings);
+  std::vector<std::uint32_t> add(std::span<const Touch> touches);
+
+  /// Whether the analysis has cost more than a constant per command. Some lists, such as many writes followed by many
+  /// reads of them all, have quadratically many edges; a barrier and a new list keep them linear.
+  bool is_over_budget() const { return budget_ < 0; }
 
   /// Starts a new list.
   void clear();
 
  private:
-  /// The last writer of a run of bytes, and its readers since. A segment reaches to the start of the next.
+  /// The last writer of a run of bytes, and its readers since.
   struct Segment {
     std::optional<std::uint32_t> writer;
     std::vector<std::uint32_t> readers;
   };
-  using Segments = std::map<std::size_t, Segment>;
 
   /// Commands that are known to end before some command starts. It may omit distant ones, which keeps it small and
   /// costs only a redundant edge.
@@ -36,12 +46,15 @@ class HazardTracker {
     std::uint64_t recent = 0;  ///< Bit i stands for the command that is i + 1 places earlier.
   };
 
-  static Segments::iterator split_at(Segments& segments, std::size_t offset);
-  void touch(const backend::Binding& binding, std::uint32_t command, std::vector<std::uint32_t>& conflicts);
+  static constexpr std::int64_t first_budget = 4096;
+  static constexpr std::int64_t budget_per_touch = 8;
+
+  void touch(const Touch& touch, std::uint32_t command, std::vector<std::uint32_t>& conflicts);
   void drop_implied_edges(std::uint32_t command, std::vector<std::uint32_t>& edges);
 
-  std::unordered_map<const backend::Memory*, Segments> memories_;
+  std::unordered_map<const void*, RangeMap<Segment>> spaces_;
   std::vector<Ancestors> ancestors_;
+  std::int64_t budget_ = first_budget;
 };
 
 }  // namespace anymetal::runtime

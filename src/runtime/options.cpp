@@ -7,10 +7,23 @@
 namespace anymetal::runtime {
 namespace {
 
+/// The first value is the default.
+template <class Mode>
+Mode mode_from(const char* variable, std::span<const std::string_view> names) {
+  return static_cast<Mode>(settings::choice(variable, names).value_or(0));
+}
+
 struct Defaults {
   std::string device = settings::text("ANYMETAL_DEVICE").value_or("");
+  Storage storage = mode_from<Storage>("ANYMETAL_STORAGE_MODE", storage_names);
+  DispatchMode dispatch = mode_from<DispatchMode>("ANYMETAL_DISPATCH", dispatch_names);
+  Hazards hazards = mode_from<Hazards>("ANYMETAL_HAZARDS", hazards_names);
+  References references = mode_from<References>("ANYMETAL_REFERENCES", references_names);
+  bool check = settings::flag("ANYMETAL_CHECK").value_or(false);
+  unsigned shuffle = settings::number<unsigned>("ANYMETAL_SHUFFLE", 0).value_or(0);
   std::filesystem::path cache_dir = settings::text("ANYMETAL_CACHE_DIR").value_or(settings::user_cache_dir());
-  unsigned threads = settings::positive_number("ANYMETAL_THREADS").value_or(usable_cpu_count());
+  std::size_t cache_size = settings::number<std::size_t>("ANYMETAL_CACHE_SIZE", 0).value_or(std::size_t{1} << 30);
+  unsigned threads = settings::number<unsigned>("ANYMETAL_THREADS", 1).value_or(usable_cpu_count());
   bool tuned = settings::flag("ANYMETAL_TUNED").value_or(true);
 };
 
@@ -22,6 +35,14 @@ const Defaults& defaults() {
 }  // namespace
 
 DeviceOptions resolve_options(DeviceOptions options) {
+  if (!options.storage) options.storage = defaults().storage;
+  if (!options.dispatch) options.dispatch = defaults().dispatch;
+  if (!options.hazards) options.hazards = defaults().hazards;
+  if (!options.references) options.references = defaults().references;
+  if (!options.check) options.check = defaults().check;
+  if (!options.shuffle) options.shuffle = defaults().shuffle;
+  if (!options.cache_size) options.cache_size = defaults().cache_size;
+  if (!options.spare_memory) options.spare_memory = std::size_t{256} << 20;
   if (!options.cache_dir) options.cache_dir = defaults().cache_dir;
   if (!options.threads) options.threads = defaults().threads;
   if (!options.tuned) options.tuned = defaults().tuned;

@@ -1,35 +1,52 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <mutex>
-#include <unordered_map>
+#include <optional>
 #include <vector>
 
 #include "runtime/command_sink.h"
-#include "runtime/hazards.h"
-#include "runtime/stream_state.h"
+#include "runtime/script.h"
 
 namespace anymetal::runtime {
 
 /// What a CommandBuffer names.
 class Recording final : public CommandSink {
  public:
-  using CommandSink::CommandSink;
+  Recording(DeviceState& device, CommandBuffer::Mode mode);
 
-  void add(backend::Command command, std::span<const Buffer* const> buffers) override;
-  void replay_on(StreamState& stream);
+  void add(backend::Command command, std::span<const BufferUse> uses, const Counters& counts) override;
+  void barrier() override;
+  void update(std::span<const std::byte> host, const Buffer& target) override;
+  Buffer add_slot(std::size_t size);
 
+  /// Finds the order from byte ranges even where the device's hazards are manual.
+  void derive_order();
+
+  /// Checks a submission, ends the recording, and hands the script to `use`. Unless that throws, a one-shot recording
+  /// then has none.
+  void submit(const DeviceState& device, const BindingTable& table,
+              const std::function<void(const std::shared_ptr<Script>&)>& use);
+
+  CommandBuffer::Mode mode() const { return mode_; }
   std::size_t command_count();
+  std::size_t slot_count();
 
  private:
+  Script& open_script();
+  Buffer reserve_update(std::size_t size);
+
+  CommandBuffer::Mode mode_;
   std::mutex mutex_;
-  std::vector<backend::Command> commands_;
-  HazardTracker hazards_;
-  std::unordered_map<const Allocation*, std::size_t> use_indices_;
-  // These no longer change once there is an executable.
-  std::vector<RecordedUse> uses_;
-  std::uint64_t dispatches_ = 0;
-  std::shared_ptr<const backend::Executable> executable_;
+  std::shared_ptr<Script> script_;
+  std::size_t command_count_ = 0;
+  std::size_t slot_count_ = 0;
+  std::optional<Buffer> update_room_;  // What is left of the last buffer that holds the data of updates.
 };
+
+inline Recording& recording_of(const CommandBuffer& commands) {
+  return static_cast<Recording&>(commands.sink());
+}
 
 }  // namespace anymetal::runtime

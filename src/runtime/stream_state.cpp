@@ -3,75 +3,145 @@
 #include <algorithm>
 
 #include "runtime/device_state.h"
+#include "runtime/host_access.h"
 #include "runtime/immediate_work.h"
+#include "runtime/transfer_kernels.h"
+#include "runtime/user_code.h"
 
 namespace anymetal::runtime {
 namespace {
 
 /// The device starts on a batch of this many commands while the host encodes more.
 constexpr std::size_t commands_per_batch = 32;
+/// Commands that went out at once need a batch only so that their memory can be seen to be idle.
+constexpr std::size_t commands_per_immediate_batch = 256;
+constexpr std::uint64_t most_batches_in_flight = 64;
 
 }  // namespace
 
-void StreamState::add(backend::Command command, std::span<const Buffer* const> buffers) {
+StreamState::StreamState(DeviceState& device, std::unique_ptr<backend::Queue> queue)
+    : CommandSink(device),
+      queue_(std::move(queue)),
+      immediate_(queue_->is_immediate()),
+      retains_(device.options().references == References::Retained),
+      ordering_(Ordering::of(device.options())),
+      pending_(ordering_) {}
+
+void StreamState::add(backend::Command command, std::span<const BufferUse> uses, const Counters& counts) {
   ImmediateWork::require_allowed("giving a command to a stream");
-  const auto lock = device().lock();
-  for (std::size_t i = 0; i < buffers.size(); ++i) {
-    if (buffers[i] != nullptr) order_and_stamp(buffers[i]->allocation()->block(), command.bindings[i].writes);
+  auto lock = device().lock();
+  resolve(command, uses);
+  if (const std::size_t unit = is_transfer(command) ? kernel_unit_for(device(), command) : 0) {
+    lock.unlock();
+    lower_to_kernel(device(), command, unit);
+    lock.lock();
+    resolve(command, uses);
   }
-  open_batch_used_ = true;
-  if (std::holds_alternative<backend::Dispatch>(command.action)) ++device().counters().dispatches;
-  if (immediate_) return queue_->submit(std::span(&command, 1));
 
-  command.after = hazards_.add(command.bindings);
-  pending_.push_back(std::move(command));
-  if (pending_.size() >= commands_per_batch) flush();
-}
-
-void StreamState::replay(const std::shared_ptr<const backend::Executable>& executable,
-                         std::span<const RecordedUse> uses, std::uint64_t dispatches) {
-  ImmediateWork::require_allowed("running a command buffer or another program");
-  const auto lock = device().lock();
-  for (const RecordedUse& use : uses) {
-    if (use.writes && use.allocation->frozen()) {
-      throw ArgumentError("the command buffer writes a buffer that was frozen after it was recorded");
-    }
+  open_batch();
+  touches_.clear();
+  for (const auto& [buffer, need] : uses) {
+    if (buffer == nullptr || buffer->size() == 0) continue;
+    stamp(*buffer, need.writes);
+    if (immediate_) continue;
+    const Block& block = buffer->allocation()->block();
+    const Range range = ordering_.hazards == Hazards::Buffers ? block.range : range_of(*buffer);
+    touches_.push_back({block.history.get(), range, need.writes});
   }
-  submit_pending();
-  for (const RecordedUse& use : uses) order_and_stamp(use.allocation->block(), use.writes);
-  open_batch_used_ = true;
-  device().counters().dispatches += dispatches;
-  queue_->submit(executable);
-}
-
-void StreamState::order_and_stamp(Block& block, bool writes) {
-  const Use now{this, open_batch_};
-  const auto own_read =
-      std::find_if(block.readers.begin(), block.readers.end(), [&](const Use& use) { return use.stream == this; });
-  // An earlier read on this stream has followed the writer already.
-  if (own_read == block.readers.end()) follow(block.writer);
-  if (writes) {
-    for (const Use& reader : block.readers) follow(reader);
-    block.readers.clear();
-    block.writer = now;
-  } else if (own_read == block.readers.end()) {
-    block.readers.push_back(now);
+  device().counters() += counts;
+  if (immediate_) {
+    queue_->submit(std::span(&command, 1));
   } else {
-    *own_read = now;
+    const std::uint64_t barriers = pending_.barriers();
+    pending_.add(std::move(command), touches_);
+    device().counters().barriers += pending_.barriers() - barriers;
+  }
+  if (++open_commands_ >= (immediate_ ? commands_per_immediate_batch : commands_per_batch)) flush();
+  keep_pace(lock);
+}
+
+void StreamState::resolve(backend::Command& command, std::span<const BufferUse> uses) const {
+  for (std::size_t i = 0; i < uses.size(); ++i) {
+    const auto& [buffer, need] = uses[i];
+    if (buffer == nullptr) continue;
+    // A mapping's own flushes and invalidations do not conflict with it.
+    const Block& block =
+        need.usage == Usage::Mapping ? buffer->allocation()->block() : usable_block(*buffer, need.writes);
+    if (buffer->size() == 0) continue;
+    command.bindings[i].memory = block.memory.get();
+    command.bindings[i].frozen = buffer->allocation()->frozen();
   }
 }
 
-void StreamState::follow(const Use& use) {
-  if (use.stream == nullptr || use.stream == this) return;
+void StreamState::barrier() {
+  if (immediate_) return;
+  const auto lock = device().lock();
+  pending_.barrier();
+}
+
+void StreamState::update(std::span<const std::byte> host, const Buffer& target) {
+  write_from_host(*this, host, target);
+}
+
+void StreamState::run(std::initializer_list<std::span<const Footprint>> footprints, const Counters& counts,
+                      const std::function<void(backend::Queue&)>& submit) {
+  const auto lock = device().lock();
+  for (const std::span<const Footprint> some : footprints) {
+    for (const auto& [buffer, writes] : some) usable_block(buffer, writes);
+  }
+  open_batch();
+  submit_pending();
+  for (const std::span<const Footprint> some : footprints) {
+    for (const auto& [buffer, writes] : some) stamp(buffer, writes);
+  }
+  device().counters() += counts;
+  submit(*queue_);
+}
+
+void StreamState::open_batch() {
+  if (std::exchange(open_batch_used_, true) || open_batch_ == chain_start_) return;
+  queue_->wait_on_device(*queue_, open_batch_ - 1, backend::Inherit::unreported());
+}
+
+void StreamState::stamp(const Buffer& buffer, bool writes) {
+  if (buffer.size() == 0) return;
+  const std::shared_ptr<Allocation>& allocation = buffer.allocation();
+  allocation->block().history->stamp(range_of(buffer), {this, open_batch_}, writes, [this](const Use& use, bool wrote) {
+    if (use.stream == this && use.batch >= chain_start_) return;
+    if (use.stream->seen_to_end(use.batch) && !use.stream->failure(use.batch)) return;
+    if (std::ranges::find(followed_, std::pair(use, wrote)) != followed_.end()) return;
+    followed_.emplace_back(use, wrote);
+    follow(use, wrote ? backend::Inherit::unreported() : backend::Inherit::never());
+  });
+  if (retains_) retained_.emplace_back(open_batch_, allocation);
+}
+
+void StreamState::follow(const Use& use, backend::Inherit inherit) {
+  if (use.stream->ended(use.batch) && !inherit.takes(use.stream->failure(use.batch))) return;
+  if (use.stream == this && use.batch == open_batch_) return;
   use.stream->flush_through(use.batch);
+  open_batch();
+  queue_->wait_on_device(*use.stream->queue_, use.batch, inherit);
+}
+
+void StreamState::fail(const backend::FailurePtr& failure, std::span<const Buffer> written) {
   open_batch_used_ = true;
-  queue_->wait_on_device(*use.stream->queue_, use.batch);
+  queue_->fail(failure);
+  for (const Buffer& buffer : written) {
+    if (buffer.allocation()->has_block() && !buffer.allocation()->frozen()) stamp(buffer, true);
+  }
+}
+
+void StreamState::take_over(Block& block) {
+  open_batch();
+  if (block.range.empty()) return;
+  block.history->stamp(block.range, {this, open_batch_}, true,
+                       [this](const Use& use, bool /*wrote*/) { follow(use, backend::Inherit::never()); });
 }
 
 void StreamState::submit_pending() {
-  if (pending_.empty()) return;
-  std::vector<backend::Command> commands = std::exchange(pending_, {});
-  hazards_.clear();
+  if (pending_.size() == 0) return;
+  std::vector<backend::Command> commands = pending_.take();
   queue_->submit(commands);
 }
 
@@ -85,7 +155,25 @@ void StreamState::flush_through(std::uint64_t batch) {
   queue_->signal(open_batch_);
   ++open_batch_;
   open_batch_used_ = false;
+  open_commands_ = 0;
+  followed_.clear();
   ++device().counters().submissions;
+  if (retained_.empty() || retained_.back().first != last_closed()) return;
+  when_ended(last_closed(), [this, ended = last_closed()](const backend::FailurePtr& /*failure*/) { let_go(ended); });
+}
+
+void StreamState::let_go(std::uint64_t batch) {
+  std::vector<std::shared_ptr<Allocation>> dropped;  // After the lock, which their destructors take.
+  const auto lock = device().lock();
+  for (; !retained_.empty() && retained_.front().first <= batch; retained_.pop_front()) {
+    dropped.push_back(std::move(retained_.front().second));
+  }
+}
+
+Use StreamState::mark() {
+  open_batch();
+  flush();
+  return {this, last_closed()};
 }
 
 bool StreamState::ended(std::uint64_t batch) {
@@ -93,24 +181,63 @@ bool StreamState::ended(std::uint64_t batch) {
   return batch <= last_ended_;
 }
 
-std::uint64_t StreamState::flush_for_wait() {
+void StreamState::start_chain() {
   flush();
-  return open_batch_ - 1 > last_waited_ ? open_batch_ - 1 : 0;
+  chain_start_ = open_batch_;
 }
 
-void StreamState::wait(std::uint64_t batch) {
-  const auto note_waited = [&] {
-    std::uint64_t waited = last_waited_;
-    while (waited < batch && !last_waited_.compare_exchange_weak(waited, batch)) {
+void StreamState::keep_pace() {
+  auto lock = device().lock();
+  keep_pace(lock);
+}
+
+void StreamState::keep_pace(std::unique_lock<std::mutex>& lock) {
+  if (last_closed() - last_ended_ <= most_batches_in_flight) return;
+  const std::uint64_t batch = last_closed() - most_batches_in_flight / 2;
+  if (ended(batch)) return;
+  lock.unlock();
+  wait(batch, {});
+}
+
+bool StreamState::wait(std::uint64_t batch, const Deadline& deadline) {
+  return queue_->wait(batch, deadline);
+}
+
+void StreamState::report_new_failure(std::uint64_t last_batch) {
+  backend::FailurePtr found;
+  {
+    const auto lock = device().lock();
+    const std::uint64_t first = std::max(chain_start_, last_checked_ + 1);
+    last_checked_ = std::max(last_checked_, last_batch);
+    for (const backend::FailurePtr& failure : failures().within(first, last_batch)) {
+      if (!found && failure != last_reported_) found = failure;
     }
-  };
-  try {
-    queue_->wait(batch);
-  } catch (...) {
-    note_waited();  // The failure is reported now, so the next synchronize need not repeat it.
-    throw;
   }
-  note_waited();
+  if (found) report(found);
+}
+
+void StreamState::report(const backend::FailurePtr& failure) {
+  {
+    const auto lock = device().lock();
+    last_reported_ = failure;
+  }
+  device().report(failure);
+}
+
+void StreamState::when_ended(std::uint64_t batch, std::function<void(const backend::FailurePtr&)> then) {
+  watcher_.post([this, batch, then = std::move(then)]() mutable {
+    const NoUserCode scope;
+    backend::FailurePtr found;
+    try {
+      // An endless wait may spin, and this thread is often not what the user waits for.
+      while (!wait(batch, Deadline(std::chrono::hours(1)))) {
+      }
+      found = failure(batch);
+    } catch (...) {
+      found = backend::Failure::current();
+    }
+    std::exchange(then, nullptr)(found);
+  });
 }
 
 }  // namespace anymetal::runtime

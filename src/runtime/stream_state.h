@@ -1,59 +1,112 @@
 #pragma once
 
 #include <cstdint>
+#include <deque>
+#include <functional>
+#include <initializer_list>
+#include <limits>
 #include <memory>
+#include <mutex>
 #include <span>
 #include <vector>
 
 #include "backend/backend.h"
-#include "runtime/block.h"
+#include "runtime/command_list.h"
 #include "runtime/command_sink.h"
-#include "runtime/hazards.h"
+#include "support/serial_worker.h"
 
 namespace anymetal::runtime {
 
-/// What a recording does to one allocation.
-struct RecordedUse {
-  std::shared_ptr<Allocation> allocation;
+/// Bytes that a list of commands reads or writes.
+struct Footprint {
+  Buffer buffer;
   bool writes = false;
 };
 
 /// A backend queue and its numbered batches. Commands join the open batch; a flush closes it, and the queue's timeline
-/// reaches its number when it has ended. It lasts as long as its device, so blocks may point to it.
+/// reaches its number when it has ended. It lasts as long as its device, so histories may point to it.
+///
+/// Batches form chains. A batch fails with the one before it in its chain, unless the user has been told of that.
 class StreamState final : public CommandSink {
  public:
-  StreamState(DeviceState& device, std::unique_ptr<backend::Queue> queue)
-      : CommandSink(device), queue_(std::move(queue)), immediate_(queue_->is_immediate()) {}
+  StreamState(DeviceState& device, std::unique_ptr<backend::Queue> queue);
 
   // These take the device's lock.
-  void add(backend::Command command, std::span<const Buffer* const> buffers) override;
-  void replay(const std::shared_ptr<const backend::Executable>& executable, std::span<const RecordedUse> uses,
-              std::uint64_t dispatches);
+  void add(backend::Command command, std::span<const BufferUse> uses, const Counters& counts) override;
+  void barrier() override;
+  void update(std::span<const std::byte> host, const Buffer& target) override;
+  /// Orders a finished list of commands by its footprints, and has `submit` hand it to the backend.
+  void run(std::initializer_list<std::span<const Footprint>> footprints, const Counters& counts,
+           const std::function<void(backend::Queue&)>& submit);
+  /// Waits, if need be, until few enough batches are in flight that they take bounded memory.
+  void keep_pace();
 
   // These need the device's lock to be held.
   void flush();
   /// Flushes if `batch` is still open, so that it can be waited for.
   void flush_through(std::uint64_t batch);
+  /// Closes a batch, even an empty one, which ends after all that has been submitted.
+  Use mark();
+  std::uint64_t last_closed() const { return open_batch_ - 1; }
   bool ended(std::uint64_t batch);
-  /// Flushes, and returns the batch to wait for if no wait has covered it yet, or else 0.
-  std::uint64_t flush_for_wait();
+  /// Like `ended`, but does not ask the device.
+  bool seen_to_end(std::uint64_t batch) const { return batch <= last_ended_; }
+  void start_chain();
+  void follow(const Use& use, backend::Inherit inherit);
+  /// Fails the open batch, which becomes the writer of those buffers that have memory.
+  void fail(const backend::FailurePtr& failure, std::span<const Buffer> written);
+  /// Makes the open batch the only use of a block, whose contents no longer matter.
+  void take_over(Block& block);
+  void barrier_while_locked() { pending_.barrier(); }
 
-  /// Needs the lock not to be held. `batch` must be closed.
-  void wait(std::uint64_t batch);
+  // These need the lock not to be held, and `batch` to be closed.
+  /// Throws only if the device is lost.
+  bool wait(std::uint64_t batch, const Deadline& deadline);
+  /// Reports a failure of the chain that no wait on this stream has reported.
+  void report_new_failure(std::uint64_t last_batch);
+  [[noreturn]] void report(const backend::FailurePtr& failure);
+
+  // These need no lock.
+  /// Covers all of this stream's batches, the open one too.
+  Use everything() { return {this, std::numeric_limits<std::uint64_t>::max()}; }
+  /// Of a batch that has ended, or null.
+  backend::FailurePtr failure(std::uint64_t batch) const { return queue_->failures().at(batch); }
+  const backend::FailureLog& failures() const { return queue_->failures(); }
+  /// Calls `then` with the failure of a closed batch, or null, once it has ended. It must not throw or block.
+  void when_ended(std::uint64_t batch, std::function<void(const backend::FailurePtr&)> then);
+  SerialWorker& watcher() { return watcher_; }
+  /// Where a queue's host calls run.
+  SerialWorker& caller() { return caller_; }
 
  private:
-  void order_and_stamp(Block& block, bool writes);
-  void follow(const Use& use);
+  void resolve(backend::Command& command, std::span<const BufferUse> uses) const;
+  void open_batch();
+  void stamp(const Buffer& buffer, bool writes);
   void submit_pending();
+  void let_go(std::uint64_t batch);
+  void keep_pace(std::unique_lock<std::mutex>& lock);
 
   std::unique_ptr<backend::Queue> queue_;
   bool immediate_;
+  bool retains_;
+  Ordering ordering_;
   std::uint64_t open_batch_ = 1;
+  std::uint64_t chain_start_ = 1;
   bool open_batch_used_ = false;
+  std::size_t open_commands_ = 0;
   std::uint64_t last_ended_ = 0;
-  std::atomic<std::uint64_t> last_waited_ = 0;
-  std::vector<backend::Command> pending_;
-  HazardTracker hazards_;
+  std::uint64_t last_checked_ = 0;
+  backend::FailurePtr last_reported_;
+  CommandList pending_;
+  std::vector<Touch> touches_;
+  std::vector<std::pair<Use, bool>> followed_;  // By the open batch, and whether as writers.
+  std::deque<std::pair<std::uint64_t, std::shared_ptr<Allocation>>> retained_;  // With their batches.
+  SerialWorker watcher_;
+  SerialWorker caller_;
 };
+
+inline StreamState& state_of(const Stream& stream) {
+  return static_cast<StreamState&>(stream.sink());
+}
 
 }  // namespace anymetal::runtime

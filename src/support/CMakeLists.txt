@@ -6,6 +6,7 @@ anymetal_add_layer(support
   files.cpp
   hash.cpp
   mapped_file.cpp
+  serial_worker.cpp
   settings.cpp
   shared_library.cpp
   thread_pool.cpp

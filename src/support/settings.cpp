@@ -31,16 +31,31 @@ std::optional<bool> flag(const char* variable) {
   fail<ArgumentError>("{} is '{}'; the valid values are on, true, yes, 1, off, false, no and 0", variable, *value);
 }
 
-std::optional<unsigned> positive_number(const char* variable) {
+std::optional<std::uint64_t> number_within(const char* variable, std::uint64_t least, std::uint64_t most) {
   const std::optional<std::string> value = text(variable);
   if (!value) return std::nullopt;
-  unsigned number = 0;
+  std::uint64_t number = 0;
   const char* end = value->data() + value->size();
   const std::from_chars_result parsed = std::from_chars(value->data(), end, number);
-  if (parsed.ec != std::errc() || parsed.ptr != end || number == 0) {
-    fail<ArgumentError>("{} is '{}'; the valid values are whole numbers from 1 up", variable, *value);
+  if (parsed.ec != std::errc() || parsed.ptr != end || number < least || number > most) {
+    fail<ArgumentError>("{} is '{}'; the valid values are whole numbers from {} to {}", variable, *value, least, most);
   }
   return number;
+}
+
+std::size_t index_of(std::string_view word, std::span<const std::string_view> names, std::string_view what) {
+  const std::string lower = lower_case(std::string(word));
+  std::string valid;
+  for (std::size_t index = 0; index < names.size(); ++index) {
+    if (names[index] == lower) return index;
+    valid += fmt::format("{}{}", index == 0 ? "" : index + 1 == names.size() ? " and " : ", ", names[index]);
+  }
+  fail<ArgumentError>("{} is '{}'; the valid values are {}", what, word, valid);
+}
+
+std::optional<std::size_t> choice(const char* variable, std::span<const std::string_view> names) {
+  const std::optional<std::string> value = text(variable);
+  return value ? std::optional(index_of(*value, names, variable)) : std::nullopt;
 }
 
 std::filesystem::path user_cache_dir() {

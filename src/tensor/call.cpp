@@ -1,5 +1,6 @@
 #include "anymetal/call.h"
 
+#include "runtime/command_sink.h"
 #include "support/fail.h"
 #include "tensor/node.h"
 
@@ -59,12 +60,15 @@ void dispatch_now(const Encoder& encoder, const Pipeline& pipeline, const std::v
 }
 
 /// A node has to name all the memory that it touches, so a plain buffer counts as a tensor of bytes.
+Tensor as_bytes(const Buffer& buffer) {
+  return {buffer, {static_cast<std::int64_t>(buffer.size())}, DType::UInt8};
+}
+
 std::optional<Operand::Bound> memory_of(const Operand& operand) {
   if (const auto* bound = std::get_if<Operand::Bound>(&operand.data())) return *bound;
   const auto* raw = std::get_if<Argument::Bound>(&std::get<Argument>(operand.data()).data());
   if (raw == nullptr) return std::nullopt;
-  return Operand::Bound{Tensor(raw->buffer, {static_cast<std::int64_t>(raw->buffer.size())}, DType::UInt8),
-                        raw->access};
+  return Operand::Bound{as_bytes(raw->buffer), raw->access};
 }
 
 tensor::Node dispatch_node(const Pipeline& pipeline, const std::vector<Operand>& operands, const Launch& launch) {
@@ -82,6 +86,9 @@ tensor::Node dispatch_node(const Pipeline& pipeline, const std::vector<Operand>&
       values[i] = std::get<Argument>(operands[i].data());
     }
   }
+  if (launch.indirect) node.operands.push_back({as_bytes(*launch.indirect), Access::Read});
+  for (const auto& [buffer, access] : launch.uses)
+    node.operands.push_back({as_bytes(buffer), access.value_or(Access::ReadWrite)});
   node.encode_with = [=](const Encoder& encoder, std::span<const Buffer> buffers) {
     std::vector<Argument> arguments = values;
     for (std::size_t i = 0; i < slots.size(); ++i) arguments[slots[i].first] = Argument(buffers[i], slots[i].second);
@@ -93,14 +100,16 @@ tensor::Node dispatch_node(const Pipeline& pipeline, const std::vector<Operand>&
 }  // namespace
 
 void tensor::emit_dispatch(const Pipeline& pipeline, const std::vector<Operand>& operands, const Launch& launch) {
+  if (Trace::current() != nullptr) return emit(pipeline.device(), dispatch_node(pipeline, operands, launch));
   // Eager calls are bound by their overhead, and would drop the node at once.
-  if (Trace::current() == nullptr) return dispatch_now(pipeline.device().stream(), pipeline, operands, launch);
-  emit(pipeline.device(), dispatch_node(pipeline, operands, launch));
+  const Stream stream = pipeline.device().stream();
+  runtime::encode_in_order(stream, [&] { dispatch_now(stream, pipeline, operands, launch); });
 }
 
 void call(const Pipeline& pipeline, const std::vector<Operand>& operands, const Launch& launch) {
   require_fits(pipeline.info(), operands);
-  tensor::emit_dispatch(pipeline, operands, launch);
+  if (tensor::Trace::current() != nullptr) return tensor::emit_dispatch(pipeline, operands, launch);
+  dispatch_now(pipeline.device().stream(), pipeline, operands, launch);
 }
 
 void call(const Encoder& encoder, const Pipeline& pipeline, const std::vector<Operand>& operands,

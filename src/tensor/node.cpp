@@ -45,7 +45,8 @@ std::shared_ptr<Storage> Trace::declare(const Device& device, std::size_t size) 
 
 void emit(const Device& device, Node node) {
   if (current_trace != nullptr) return current_trace->add(device, std::move(node));
-  node.encode(device.stream());
+  const Stream stream = device.stream();
+  runtime::encode_in_order(stream, [&] { node.encode(stream); });
 }
 
 }  // namespace anymetal::tensor

@@ -4,6 +4,7 @@
 
 #include <set>
 
+#include "backend/cpu/memory.h"
 #include "backend/cuda/blas.h"
 #include "backend/cuda/kernel.h"
 #include "backend/cuda/nvrtc.h"
@@ -11,6 +12,7 @@
 #include "ops/inputs.h"
 #include "runtime/device_state.h"
 #include "runtime/options.h"
+#include "runtime/transfer_kernels.h"
 
 namespace anymetal::testing {
 namespace {
@@ -22,9 +24,15 @@ class CompileOnlyBackend final : public backend::Backend, public backend::Compil
   backend::Kind kind() const override { return backend::Kind::Cuda; }
   const DeviceInfo& info() const override { return info_; }
 
-  std::unique_ptr<backend::Memory> allocate(std::size_t size, Storage /*storage*/) override {
-    return std::make_unique<Memory>(size);
+  backend::MemoryTraits memory_traits() const override { return {}; }
+
+  std::unique_ptr<backend::Memory> allocate(std::size_t size, Storage /*storage*/, bool /*cached*/) override {
+    return cpu::allocate_memory(size, false);
   }
+  backend::Import import_host(std::span<std::byte> /*bytes*/, bool /*writable*/) override { return {}; }
+  backend::Import import_native(const NativeHandle& /*handle*/, std::size_t /*size*/) override { return {}; }
+  NativeHandle export_native(const backend::Memory& /*memory*/, std::size_t /*offset*/) const override { return {}; }
+  bool can_transfer(const backend::Command& /*command*/) const override { return false; }
   backend::Compiler& compiler() override { return *this; }
   std::unique_ptr<backend::Kernel> compile(const std::shared_ptr<const msl::Module>& module, const KernelInfo& kernel,
                                            const msl::ConstantValues& constants) override {
@@ -34,16 +42,11 @@ class CompileOnlyBackend final : public backend::Backend, public backend::Compil
     return note(source.info, cuda::compile_native(source, 90, cache_));
   }
   std::unique_ptr<backend::Queue> create_queue() override { return std::make_unique<Queue>(); }
-  std::shared_ptr<const backend::Executable> prepare(std::span<const backend::Command> /*commands*/) override {
+  std::shared_ptr<backend::Executable> prepare(std::span<const backend::Command> /*commands*/) override {
     return std::make_shared<backend::Executable>();
   }
 
  private:
-  struct Memory final : backend::Memory {
-    explicit Memory(std::size_t size) : bytes(new std::byte[size]) {}
-    std::byte* host_address() const override { return bytes.get(); }
-    std::unique_ptr<std::byte[]> bytes;
-  };
   struct Kernel final : backend::Kernel {
     backend::KernelLimits limits() const override { return {1024, 1 << 16}; }
   };
@@ -51,10 +54,13 @@ class CompileOnlyBackend final : public backend::Backend, public backend::Compil
     bool is_immediate() const override { return true; }
     void submit(std::span<backend::Command> /*commands*/) override {}
     void submit(const std::shared_ptr<const backend::Executable>& /*executable*/) override {}
+    void fail(backend::FailurePtr /*failure*/) override {}
     void signal(std::uint64_t value) override { reached = value; }
-    void wait_on_device(backend::Queue& /*other*/, std::uint64_t /*value*/) override {}
+    void wait_on_device(backend::Queue& /*other*/, std::uint64_t /*value*/, backend::Inherit /*inherit*/) override {}
     std::uint64_t completed() override { return reached; }
-    void wait(std::uint64_t /*value*/) override {}
+    bool wait(std::uint64_t /*value*/, const Deadline& /*deadline*/) override { return true; }
+    const backend::FailureLog& failures() const override { return log; }
+    backend::FailureLog log;
     std::uint64_t reached = 0;
   };
 
@@ -85,6 +91,11 @@ void call_every_op(const Device& device) {
   const Tensor row = inputs.tensor({8192});
   argmax(add(rms_norm(row, row, 1e-5F), row));
   add(ids, ids);
+  for (const std::size_t size : {15, 16}) {
+    const Buffer target = device.allocate(size);
+    device.stream().fill(target, 0);
+    device.stream().copy(device.allocate(size), target);
+  }
 }
 
 std::set<std::string> built_in_kernel_names() {
@@ -97,6 +108,7 @@ std::set<std::string> built_in_kernel_names() {
     const msl::Module module(file.text, {.name = std::string(file.name)}, ops::kernel_files());
     for (const KernelInfo& kernel : module.kernels()) names.insert(kernel.name);
   }
+  for (const KernelInfo& kernel : runtime::transfer_kernels().kernels()) names.insert(kernel.name);
   return names;
 }
 

@@ -126,7 +126,7 @@ def test_grids(device, number, launch, count):
 @pytest.mark.parametrize(
     ("launch", "error", "message"),
     [
-        ({}, am.ArgumentError, "threads and groups"),
+        ({}, am.ArgumentError, "threads, groups and indirect"),
         ({"threads": -1}, am.ArgumentError, "threads is -1"),
         ({"threads": 2**64 + 1}, am.ArgumentError, "does not fit 64 bits"),
         ({"threads": (1, 1, 1, 1)}, am.ArgumentError, "4 dimensions"),

@@ -95,7 +95,7 @@ TEST_P(Dispatch, WrongLaunchesAreNamed) {
   const auto with = [&](const Launch& launch) {
     return [&, launch] { device().stream().dispatch(reverse, {x}, launch); };
   };
-  EXPECT_THAT(with({}), fails_with<ArgumentError>("exactly one of threads and groups"));
+  EXPECT_THAT(with({}), fails_with<ArgumentError>("exactly one of threads, groups and indirect"));
   EXPECT_THAT(with({.threads = {1}, .groups = {1}}), fails_with<ArgumentError>("exactly one"));
   EXPECT_THAT(with({.groups = {1}}), fails_with<ArgumentError>("group_size"));
   EXPECT_THAT(with({.threads = {-1}}), fails_with<ArgumentError>("threads is -1x1x1"));

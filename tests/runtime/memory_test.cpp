@@ -15,7 +15,8 @@ TEST_P(Memory, TransfersOfManyChunksArriveWhole) {
   Words host((13 << 20) / 4 + 3);
   std::iota(host.begin(), host.end(), 0U);
   const Buffer buffer = device().allocate(4 * host.size());
-  device().stream().fill(buffer, 0xff);  // A pending write sends the upload through staging on every backend.
+  device().stream().fill(buffer,
+                         std::uint8_t{0xff});  // A pending write sends the upload through staging on every backend.
   device().stream().upload(host, buffer);
   EXPECT_TRUE(download<std::uint32_t>(buffer) == host);
 }
@@ -30,7 +31,7 @@ TEST_P(Memory, FillsAndCopiesAreExactAtAnyOffset) {
         const CommandBuffer commands(device());
         const Encoder encoder = recorded ? Encoder(commands) : Encoder(device().stream());
         encoder.copy(buffer.range(offset, size), buffer.range(30 - offset, size));
-        encoder.fill(buffer.range(offset, size), 0xab);
+        encoder.fill(buffer.range(offset, size), std::uint8_t{0xab});
         device().stream().submit(commands);
 
         Bytes expected = pattern;
@@ -68,7 +69,7 @@ TEST_P(Memory, ABufferDroppedInFlightKeepsItsContents) {
 }
 
 TEST_P(Memory, FreedMemoryIsReusedAndTrimmed) {
-  const auto fill_a_new_buffer = [&] { device().stream().fill(device().allocate(1 << 20), 1); };
+  const auto fill_a_new_buffer = [&] { device().stream().fill(device().allocate(1 << 20), std::uint8_t{1}); };
   fill_a_new_buffer();
   const auto before = device().counters();
   for (int i = 0; i < 100; ++i) fill_a_new_buffer();
@@ -97,7 +98,7 @@ TEST_P(Memory, AFrozenBufferCanOnlyBeRead) {
   const Buffer target = device().upload(Words{0});
   const CommandBuffer recorded_earlier(device());
   recorded_earlier.fill(frozen, 0);
-  stream.fill(frozen, 1);
+  stream.fill(frozen, std::uint8_t{1});
   frozen.freeze();
 
   EXPECT_TRUE(frozen.range(0, 2).frozen());

@@ -37,7 +37,7 @@ TEST(Failures, ACommandThatFailsOnTheCpuReachesEveryoneWhoNeedsItsResult) {
   EXPECT_THAT([&] { second.download(derived, host); }, fails_with<DeviceError>("planted"));
   EXPECT_THAT([&] { first.synchronize(); }, fails_with<DeviceError>("planted"));
   EXPECT_THAT([&] { first.download(spoiled, host); }, fails_with<DeviceError>("planted"));
-  first.fill(spoiled, 1);
+  first.fill(spoiled, std::uint8_t{1});
   first.download(spoiled, host);
   EXPECT_EQ(host, Words{0x01010101});
   device.synchronize();
@@ -57,7 +57,7 @@ TEST(Failures, SkippedWorkAndEarlierFailuresStayErrorsUntilOverwritten) {
   const auto reading = [&](const Buffer& buffer) { return [&] { stream.download(buffer, host); }; };
   const Buffer skipped = device.upload(Words{0});
   const CommandBuffer commands(device);
-  commands.fill(skipped, 1);
+  commands.fill(skipped, std::uint8_t{1});
 
   const Buffer first = spoil();
   stream.submit(commands);

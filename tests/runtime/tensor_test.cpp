@@ -87,7 +87,7 @@ TEST_P(Tensors, ATraceRefusesWhatItsReplaysWouldNotRepeat) {
       [&] { captured.to_vector<std::int32_t>(); },
       [&] { captured.write(std::as_bytes(std::span<const std::int32_t>(Ints{1}))); },
       [&] { Tensor::empty(device(), {1}, DType::Int32).buffer(); },
-      [&] { device().stream().fill(captured.buffer(), 1); },
+      [&] { device().stream().fill(captured.buffer(), std::uint8_t{1}); },
       [&] { call(device().stream(), set, {captured, 1}, {.threads = {1}}); },
       [&] { device().stream().submit(CommandBuffer(device())); },
       [&] { Program::trace(device(), [] { return std::vector<Tensor>(); }); },

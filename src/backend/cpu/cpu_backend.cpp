@@ -1,31 +1,18 @@
 #include "backend/cpu/cpu_backend.h"
 
-#include <sys/mman.h>
 #include <unistd.h>
 
-#include <cstdlib>
 #include <fstream>
 #include <string>
 
 #include "backend/cpu/compiler.h"
-#include "backend/cpu/execute.h"
+#include "backend/cpu/memory.h"
 #include "backend/cpu/queue.h"
 #include "support/cpu_count.h"
 #include "support/fail.h"
 
 namespace anymetal::cpu {
 namespace {
-
-class Memory final : public backend::Memory {
- public:
-  explicit Memory(void* address) : address_(address) {}
-  ~Memory() override { std::free(address_); }
-
-  std::byte* host_address() const override { return static_cast<std::byte*>(address_); }
-
- private:
-  void* address_;
-};
 
 std::string processor_name() {
   std::ifstream facts("/proc/cpuinfo");
@@ -48,35 +35,48 @@ DeviceInfo describe(unsigned threads) {
 
 class Backend final : public backend::Backend {
  public:
-  Backend(unsigned threads, DiskCache& cache)
-      : info_(describe(threads)), compiler_(create_compiler(cache)), executor_(threads) {}
+  Backend(const DeviceOptions& options, DiskCache& cache)
+      : info_(describe(options.threads.value())),
+        mirrors_managed_(options.check.value()),
+        compiler_(create_compiler(cache)),
+        executor_(options.threads.value(), options.shuffle.value()) {}
 
   backend::Kind kind() const override { return backend::Kind::Cpu; }
   const DeviceInfo& info() const override { return info_; }
+  backend::MemoryTraits memory_traits() const override { return {.shared_is_device_local = true}; }
 
-  std::unique_ptr<backend::Memory> allocate(std::size_t size, Storage /*storage*/) override {
+  std::unique_ptr<backend::Memory> allocate(std::size_t size, Storage storage, bool /*cached*/) override {
     // The system would promise this much, and kill the process when it is used.
     if (size > info_.memory_bytes) return nullptr;
-    constexpr std::size_t huge_page = 2 << 20;
-    void* address = nullptr;
-    if (::posix_memalign(&address, size >= huge_page ? huge_page : 64, size) != 0) return nullptr;
-#ifdef MADV_HUGEPAGE
-    // Streaming a model's weights through small pages is bound by TLB misses.
-    if (size >= huge_page) ::madvise(address, size - size % huge_page, MADV_HUGEPAGE);
-#endif
-    return std::make_unique<Memory>(address);
+    return allocate_memory(size, storage == Storage::Managed && mirrors_managed_);
   }
+
+  backend::Import import_host(std::span<std::byte> bytes, bool /*writable*/) override {
+    return borrow_memory(reinterpret_cast<std::uintptr_t>(bytes.data()));
+  }
+
+  backend::Import import_native(const NativeHandle& handle, std::size_t /*size*/) override {
+    if (handle.kind != NativeHandle::Kind::HostPointer) throw ArgumentError("the CPU imports only host pointers");
+    return borrow_memory(handle.value + handle.offset);
+  }
+
+  NativeHandle export_native(const backend::Memory& memory, std::size_t offset) const override {
+    return {NativeHandle::Kind::HostPointer, memory.address + offset};
+  }
+
+  bool can_transfer(const backend::Command& /*command*/) const override { return true; }
 
   backend::Compiler& compiler() override { return *compiler_; }
 
   std::unique_ptr<backend::Queue> create_queue() override { return executor_.create_queue(); }
 
-  std::shared_ptr<const backend::Executable> prepare(std::span<const backend::Command> commands) override {
+  std::shared_ptr<backend::Executable> prepare(std::span<const backend::Command> commands) override {
     return std::make_shared<TaskList>(std::vector(commands.begin(), commands.end()));
   }
 
  private:
   DeviceInfo info_;
+  bool mirrors_managed_;
   std::unique_ptr<backend::Compiler> compiler_;
   Executor executor_;
 };
@@ -86,7 +86,7 @@ std::vector<DeviceInfo> devices() {
 }
 
 std::unique_ptr<backend::Backend> open(unsigned /*ordinal*/, const DeviceOptions& options, DiskCache& cache) {
-  return std::make_unique<Backend>(options.threads.value(), cache);
+  return std::make_unique<Backend>(options, cache);
 }
 
 }  // namespace

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <random>
 #include <span>
 
 #include "backend/backend.h"
@@ -9,5 +10,8 @@ namespace anymetal::cpu {
 
 /// Runs a list of commands to its end. Neighbouring dispatches with no edge between them share the pool.
 void execute(std::span<const backend::Command> commands, ThreadPool& pool);
+
+/// Runs them one by one, each drawn from those whose edges allow it.
+void execute_shuffled(std::span<const backend::Command> commands, ThreadPool& pool, std::mt19937& random);
 
 }  // namespace anymetal::cpu

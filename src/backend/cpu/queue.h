@@ -5,6 +5,8 @@
 #include <functional>
 #include <memory>
 #include <mutex>
+#include <optional>
+#include <random>
 #include <thread>
 #include <vector>
 
@@ -26,7 +28,8 @@ class TaskList final : public backend::Executable {
 /// pool while it does. It must outlive its queues.
 class Executor {
  public:
-  explicit Executor(unsigned threads);
+  /// A seed other than 0 makes it take queues and commands in any order that their waits and edges allow.
+  Executor(unsigned threads, unsigned shuffle_seed);
   Executor(const Executor&) = delete;
   Executor& operator=(const Executor&) = delete;
   ~Executor();
@@ -36,13 +39,25 @@ class Executor {
  private:
   class Queue;
 
-  void enqueue(std::function<void()> job);
+  struct Job {
+    const Queue* queue;
+    std::function<void()> run;
+    backend::Queue* producer = nullptr;  ///< It must have reached `value` first.
+    std::uint64_t value = 0;
+  };
+
+  void enqueue(Job job);
+  /// Tells a shuffling executor that someone waits for its jobs.
+  void hurry();
   void work();
+  std::deque<Job>::iterator draw_job(std::unique_lock<std::mutex>& lock);
 
   ThreadPool pool_;
+  std::optional<std::mt19937> shuffle_;
   std::mutex mutex_;
-  std::condition_variable job_added_;
-  std::deque<std::function<void()>> jobs_;
+  std::condition_variable changed_;
+  std::deque<Job> jobs_;
+  bool hurried_ = false;
   bool stopping_ = false;
   std::thread thread_;
 };

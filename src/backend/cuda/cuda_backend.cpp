@@ -5,6 +5,7 @@
 #include "backend/cuda/compiler.h"
 #include "backend/cuda/graph.h"
 #include "backend/cuda/memory.h"
+#include "backend/cuda/nvrtc.h"
 #include "backend/cuda/queue.h"
 #include "support/fail.h"
 
@@ -30,6 +31,15 @@ int architecture_of(unsigned ordinal) {
                           attribute_of(ordinal, DeviceAttribute::ComputeCapabilityMinor));
 }
 
+std::string compiler_problem() {
+  try {
+    require_nvrtc();
+    return {};
+  } catch (const DeviceError& error) {
+    return error.what();
+  }
+}
+
 DeviceInfo describe(unsigned ordinal) {
   std::array<char, 256> name{};
   std::size_t memory_bytes = 0;
@@ -41,7 +51,8 @@ DeviceInfo describe(unsigned ordinal) {
           .memory_bytes = memory_bytes,
           .compute_units = attribute_of(ordinal, DeviceAttribute::MultiprocessorCount),
           .max_threads_per_group = attribute_of(ordinal, DeviceAttribute::MaxThreadsPerBlock),
-          .max_threadgroup_memory = attribute_of(ordinal, DeviceAttribute::MaxSharedMemoryPerBlockOptIn)};
+          .max_threadgroup_memory = attribute_of(ordinal, DeviceAttribute::MaxSharedMemoryPerBlockOptIn),
+          .compiler_problem = compiler_problem()};
 }
 
 ContextObject* primary_context(unsigned ordinal) {
@@ -58,27 +69,31 @@ class Backend final : public backend::Backend {
 
   backend::Kind kind() const override { return backend::Kind::Cuda; }
   const DeviceInfo& info() const override { return gpu_.info; }
+  backend::MemoryTraits memory_traits() const override { return {.has_uncached = true}; }
 
-  std::unique_ptr<backend::Memory> allocate(std::size_t size, Storage storage) override {
-    const ContextScope scope(gpu_.context);
-    Address address = 0;
-    void* host = nullptr;
-    Status status = storage == Storage::Private ? api().allocate(&address, size)
-                                                : api().host_allocate(&host, size, host_memory_portable_and_mapped);
-    if (status == status_out_of_memory) return nullptr;
-    if (status == 0 && host != nullptr) {
-      status = api().host_device_address(&address, host, 0);
-      if (status != 0) api().host_free(host);
-    }
-    if (status != 0) throw_status(status, fmt::format("allocate {} bytes", size));
-    return std::make_unique<Memory>(gpu_.context, address, host);
+  std::unique_ptr<backend::Memory> allocate(std::size_t size, Storage storage, bool cached) override {
+    return cuda::allocate(gpu_, size, storage, cached);
   }
+
+  backend::Import import_host(std::span<std::byte> bytes, bool writable) override {
+    return cuda::import_host(gpu_, bytes, writable);
+  }
+
+  backend::Import import_native(const NativeHandle& handle, std::size_t size) override {
+    return cuda::import_native(gpu_, handle, size);
+  }
+
+  NativeHandle export_native(const backend::Memory& memory, std::size_t offset) const override {
+    return {NativeHandle::Kind::CudaPointer, memory.address + offset};
+  }
+
+  bool can_transfer(const backend::Command& command) const override { return cuda::can_transfer(command); }
 
   backend::Compiler& compiler() override { return *compiler_; }
 
   std::unique_ptr<backend::Queue> create_queue() override { return cuda::create_queue(gpu_); }
 
-  std::shared_ptr<const backend::Executable> prepare(std::span<const backend::Command> commands) override {
+  std::shared_ptr<backend::Executable> prepare(std::span<const backend::Command> commands) override {
     return std::make_shared<Graph>(gpu_, commands);
   }
 

@@ -38,8 +38,13 @@ DriverApi load() {
   library.load(driver.host_allocate, "cuMemHostAlloc");
   library.load(driver.host_free, "cuMemFreeHost");
   library.load(driver.host_device_address, "cuMemHostGetDevicePointer_v2");
+  library.load(driver.host_register, "cuMemHostRegister_v2");
+  library.load(driver.host_unregister, "cuMemHostUnregister");
+  library.load(driver.pointer_attribute, "cuPointerGetAttribute");
   library.load(driver.copy, "cuMemcpyAsync");
-  library.load(driver.fill, "cuMemsetD8Async");
+  library.load(driver.fill8, "cuMemsetD8Async");
+  library.load(driver.fill16, "cuMemsetD16Async");
+  library.load(driver.fill32, "cuMemsetD32Async");
   library.load(driver.module_load, "cuModuleLoadData");
   library.load(driver.module_unload, "cuModuleUnload");
   library.load(driver.module_function, "cuModuleGetFunction");
@@ -62,8 +67,12 @@ DriverApi load() {
   library.load(driver.graph_add_copy, "cuGraphAddMemcpyNode");
   library.load(driver.graph_add_fill, "cuGraphAddMemsetNode");
   library.load(driver.graph_add_child, "cuGraphAddChildGraphNode");
+  library.load(driver.graph_add_empty, "cuGraphAddEmptyNode");
   library.load(driver.graph_add_edges, "cuGraphAddDependencies_v2");  // The newest of these: CUDA 12.3.
   library.load(driver.graph_instantiate, "cuGraphInstantiateWithFlags");
+  library.load(driver.graph_patch_kernel, "cuGraphExecKernelNodeSetParams_v2");
+  library.load(driver.graph_patch_copy, "cuGraphExecMemcpyNodeSetParams");
+  library.load(driver.graph_patch_fill, "cuGraphExecMemsetNodeSetParams");
   library.load(driver.graph_exec_destroy, "cuGraphExecDestroy");
   library.load(driver.graph_launch, "cuGraphLaunch");
 

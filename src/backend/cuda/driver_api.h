@@ -21,13 +21,18 @@ struct ModuleObject;
 struct NodeObject;
 struct StreamObject;
 
+inline constexpr Status status_invalid_value = 1;
 inline constexpr Status status_out_of_memory = 2;
 inline constexpr Status status_not_ready = 600;
+inline constexpr Status status_already_registered = 712;
 
 inline constexpr unsigned stream_non_blocking = 1;
 inline constexpr unsigned event_without_timing = 2;
-inline constexpr unsigned host_memory_portable_and_mapped = 3;
+inline constexpr unsigned host_memory_portable_and_mapped = 3;  ///< Both to allocate and to register.
+inline constexpr unsigned host_memory_write_combined = 4;
+inline constexpr unsigned host_register_read_only = 8;
 inline constexpr int capture_mode_relaxed = 2;
+inline constexpr int memory_type_host = 1;
 inline constexpr int memory_type_unified = 4;
 inline constexpr std::uint8_t edge_programmatic = 1;  ///< Both the port and the type of such an edge.
 
@@ -40,6 +45,8 @@ enum class DeviceAttribute : int {
 };
 
 enum class FunctionAttribute : int { MaxThreadsPerBlock = 0, StaticSharedBytes = 1, MaxDynamicSharedBytes = 8 };
+
+enum class PointerAttribute : int { MemoryType = 2, DeviceOrdinal = 9 };
 
 struct KernelNodeParams {
   FunctionObject* function;
@@ -101,8 +108,13 @@ struct DriverApi {
   Status (*host_allocate)(void**, std::size_t, unsigned flags);
   Status (*host_free)(void*);
   Status (*host_device_address)(Address*, void*, unsigned flags);
+  Status (*host_register)(void*, std::size_t, unsigned flags);
+  Status (*host_unregister)(void*);
+  Status (*pointer_attribute)(void* value, PointerAttribute, Address);
   Status (*copy)(Address target, Address source, std::size_t, StreamObject*);
-  Status (*fill)(Address, unsigned char, std::size_t, StreamObject*);
+  Status (*fill8)(Address, unsigned char, std::size_t count, StreamObject*);
+  Status (*fill16)(Address, unsigned short, std::size_t count, StreamObject*);
+  Status (*fill32)(Address, unsigned, std::size_t count, StreamObject*);
 
   Status (*module_load)(ModuleObject**, const void* image);
   Status (*module_unload)(ModuleObject*);
@@ -131,8 +143,12 @@ struct DriverApi {
   Status (*graph_add_fill)(NodeObject**, GraphObject*, NodeObject* const*, std::size_t, const FillNodeParams*,
                            ContextObject*);
   Status (*graph_add_child)(NodeObject**, GraphObject*, NodeObject* const*, std::size_t, GraphObject* child);
+  Status (*graph_add_empty)(NodeObject**, GraphObject*, NodeObject* const*, std::size_t);
   Status (*graph_add_edges)(GraphObject*, NodeObject* const* from, NodeObject* const* to, const EdgeData*, std::size_t);
   Status (*graph_instantiate)(GraphExecObject**, GraphObject*, unsigned long long flags);
+  Status (*graph_patch_kernel)(GraphExecObject*, NodeObject*, const KernelNodeParams*);
+  Status (*graph_patch_copy)(GraphExecObject*, NodeObject*, const CopyNodeParams*, ContextObject*);
+  Status (*graph_patch_fill)(GraphExecObject*, NodeObject*, const FillNodeParams*, ContextObject*);
   Status (*graph_exec_destroy)(GraphExecObject*);
   Status (*graph_launch)(GraphExecObject*, StreamObject*);
 };

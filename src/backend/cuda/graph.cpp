@@ -1,6 +1,6 @@
 #include "backend/cuda/graph.h"
 
-#include <vector>
+#include <algorithm>
 
 #include "backend/cuda/cuda_backend.h"
 #include "backend/cuda/kernel.h"
@@ -14,100 +14,117 @@ using backend::Command;
 
 constexpr std::string_view building = "build a graph";
 
-/// Nodes are added one by one rather than captured from a stream, because any thread of the host application that
-/// synchronises the device would break a capture. Only native commands need one.
-class GraphBuilder {
- public:
-  GraphBuilder(Gpu& gpu, std::span<const Command> commands) : gpu_(gpu), commands_(commands) {
-    GraphObject* graph = nullptr;
-    check(api().graph_create(&graph, 0), building);
-    graph_ = {graph, {gpu.context, api().graph_destroy}};
-    for (const Command& command : commands) add(command);
-  }
+CopyNodeParams copy_params(const Command& command) {
+  return {.source = {.memory_type = memory_type_unified, .device = address_of(command.bindings[0])},
+          .target = {.memory_type = memory_type_unified, .device = address_of(command.bindings[1])},
+          .width = command.bindings[0].size,
+          .height = 1,
+          .depth = 1};
+}
 
-  GraphObject* graph() const { return graph_.get(); }
+FillNodeParams fill_params(const Command& command, const backend::Fill& fill) {
+  const auto period = static_cast<unsigned>(fill.period());
+  return {.target = address_of(command.bindings[0]),
+          .value = fill.word() >> (32 - 8 * period),
+          .element_size = period,
+          .width = command.bindings[0].size / period,
+          .height = 1};
+}
 
- private:
-  void add(const Command& command) {
-    NodeObject* node = nullptr;
-    bool starts_early = false;
-    std::visit(Overloaded{
-                   [&](const backend::Dispatch&) {
-                     const KernelCall call(command);
-                     starts_early = call.may_start_early() && follows_one_kernel(command);
-                     check(api().graph_add_kernel(&node, graph(), nullptr, 0, &call.params()), building);
-                   },
-                   [&](const backend::Copy&) { node = add_copy(command.bindings[0], command.bindings[1]); },
-                   [&](const backend::Fill& fill) { node = add_fill(command.bindings[0], fill.byte); },
-                   [&](const backend::Native&) {
-                     check(api().graph_add_child(&node, graph(), nullptr, 0, capture(command).get()), building);
-                   },
-               },
-               command.action);
-
-    const EdgeData edge =
-        starts_early ? EdgeData{.from_port = edge_programmatic, .type = edge_programmatic} : EdgeData{};
-    for (const std::uint32_t earlier : command.after) {
-      check(api().graph_add_edges(graph(), &nodes_[earlier], &node, &edge, 1), building);
-    }
-    nodes_.push_back(node);
-  }
-
-  bool follows_one_kernel(const Command& command) const {
-    return command.after.size() == 1 && std::holds_alternative<backend::Dispatch>(commands_[command.after[0]].action);
-  }
-
-  NodeObject* add_copy(const backend::Binding& source, const backend::Binding& target) const {
-    const CopyNodeParams params{.source = {.memory_type = memory_type_unified, .device = address_of(source)},
-                                .target = {.memory_type = memory_type_unified, .device = address_of(target)},
-                                .width = source.size,
-                                .height = 1,
-                                .depth = 1};
-    NodeObject* node = nullptr;
-    check(api().graph_add_copy(&node, graph(), nullptr, 0, &params, gpu_.context), building);
-    return node;
-  }
-
-  NodeObject* add_fill(const backend::Binding& target, std::uint8_t byte) const {
-    const FillNodeParams params{
-        .target = address_of(target), .value = byte, .element_size = 1, .width = target.size, .height = 1};
-    NodeObject* node = nullptr;
-    check(api().graph_add_fill(&node, graph(), nullptr, 0, &params, gpu_.context), building);
-    return node;
-  }
-
-  Owned<GraphObject> capture(const Command& command) {
-    if (!capture_stream_) capture_stream_ = create_stream(gpu_.context);
-    check(api().stream_begin_capture(capture_stream_.get(), capture_mode_relaxed), building);
-    std::exception_ptr failure;
-    try {
-      run_native(gpu_, command, capture_stream_.get());
-    } catch (...) {
-      failure = std::current_exception();
-    }
-    GraphObject* captured = nullptr;
-    const Status status = api().stream_end_capture(capture_stream_.get(), &captured);
-    Owned<GraphObject> child(captured, {gpu_.context, api().graph_destroy});
-    if (failure) std::rethrow_exception(failure);
-    check(status, building);
-    return child;
-  }
-
-  Gpu& gpu_;
-  std::span<const Command> commands_;
-  Owned<GraphObject> graph_;
-  Owned<StreamObject> capture_stream_;
-  std::vector<NodeObject*> nodes_;
-};
+bool follows_one_kernel(const Command& command, std::span<const Command> commands) {
+  return command.after.size() == 1 && std::holds_alternative<backend::Dispatch>(commands[command.after[0]].action);
+}
 
 }  // namespace
 
-Graph::Graph(Gpu& gpu, std::span<const Command> commands) {
+Graph::Graph(Gpu& gpu, std::span<const Command> commands) : gpu_(gpu) {
   const ContextScope scope(gpu.context);
-  const GraphBuilder builder(gpu, commands);
+  GraphObject* graph = nullptr;
+  check(api().graph_create(&graph, 0), building);
+  graph_ = {graph, {gpu.context, api().graph_destroy}};
+  for (std::size_t index = 0; index < commands.size(); ++index) add(commands, index);
+  capture_stream_.reset();
   GraphExecObject* executable = nullptr;
-  check(api().graph_instantiate(&executable, builder.graph(), 0), "instantiate a graph");
+  check(api().graph_instantiate(&executable, graph, 0), "instantiate a graph");
   executable_ = {executable, {gpu.context, api().graph_exec_destroy}};
+}
+
+void Graph::add(std::span<const Command> commands, std::size_t index) {
+  const Command& command = commands[index];
+  GraphObject* graph = graph_.get();
+  NodeObject* node = nullptr;
+  bool starts_early = false;
+  const Status status =
+      std::visit(Overloaded{
+                     [&](const backend::Dispatch&) {
+                       const KernelCall call(command);
+                       starts_early = call.may_start_early() && follows_one_kernel(command, commands);
+                       return api().graph_add_kernel(&node, graph, nullptr, 0, &call.params());
+                     },
+                     [&](const backend::Copy&) {
+                       const CopyNodeParams params = copy_params(command);
+                       return api().graph_add_copy(&node, graph, nullptr, 0, &params, gpu_.context);
+                     },
+                     [&](const backend::Fill& fill) {
+                       const FillNodeParams params = fill_params(command, fill);
+                       return api().graph_add_fill(&node, graph, nullptr, 0, &params, gpu_.context);
+                     },
+                     [&](const backend::Native&) {
+                       return api().graph_add_child(&node, graph, nullptr, 0, capture(command).get());
+                     },
+                     [&](const backend::Barrier&) { return api().graph_add_empty(&node, graph, nullptr, 0); },
+                     [](const backend::Mirror&) { return status_invalid_value; },
+                 },
+                 command.action);
+  check(status, building);
+
+  const EdgeData edge = starts_early ? EdgeData{.from_port = edge_programmatic, .type = edge_programmatic} : EdgeData{};
+  for (const std::uint32_t earlier : command.after) {
+    check(api().graph_add_edges(graph, &nodes_[earlier], &node, &edge, 1), building);
+  }
+  nodes_.push_back(node);
+}
+
+bool Graph::rebind(std::span<const Command> commands, std::span<const std::uint32_t> changed) {
+  const ContextScope scope(gpu_.context);
+  return std::ranges::all_of(changed, [&](std::uint32_t index) { return patch(commands[index], nodes_[index]); });
+}
+
+// The driver refuses some changes, such as a copy that moves to another kind of memory.
+bool Graph::patch(const Command& command, NodeObject* node) const {
+  const Status status = std::visit(Overloaded{
+                                       [&](const backend::Dispatch&) {
+                                         return api().graph_patch_kernel(handle(), node, &KernelCall(command).params());
+                                       },
+                                       [&](const backend::Copy&) {
+                                         const CopyNodeParams params = copy_params(command);
+                                         return api().graph_patch_copy(handle(), node, &params, gpu_.context);
+                                       },
+                                       [&](const backend::Fill& fill) {
+                                         const FillNodeParams params = fill_params(command, fill);
+                                         return api().graph_patch_fill(handle(), node, &params, gpu_.context);
+                                       },
+                                       [](const auto&) { return status_invalid_value; },
+                                   },
+                                   command.action);
+  return status == 0;
+}
+
+Owned<GraphObject> Graph::capture(const Command& command) {
+  if (!capture_stream_) capture_stream_ = create_stream(gpu_.context);
+  check(api().stream_begin_capture(capture_stream_.get(), capture_mode_relaxed), building);
+  std::exception_ptr failure;
+  try {
+    run_native(gpu_, command, capture_stream_.get());
+  } catch (...) {
+    failure = std::current_exception();
+  }
+  GraphObject* captured = nullptr;
+  const Status status = api().stream_end_capture(capture_stream_.get(), &captured);
+  Owned<GraphObject> child(captured, {gpu_.context, api().graph_destroy});
+  if (failure) std::rethrow_exception(failure);
+  check(status, building);
+  return child;
 }
 
 void run_native(Gpu& gpu, const Command& command, StreamObject* stream) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <deque>
 #include <mutex>
+#include <thread>
 #include <vector>
 
 #include "backend/cuda/graph.h"
@@ -23,14 +24,18 @@ class Queue final : public backend::Queue {
   bool is_immediate() const override { return true; }
 
   void submit(std::span<backend::Command> commands) override {
-    const ContextScope scope(gpu_.context);
-    for (const backend::Command& command : commands) run(command);
+    attempt([&] {
+      for (const backend::Command& command : commands) run(command);
+    });
   }
 
   void submit(const std::shared_ptr<const backend::Executable>& executable) override {
-    const ContextScope scope(gpu_.context);
-    check(api().graph_launch(static_cast<const Graph&>(*executable).handle(), stream_.get()), "launch a graph");
+    attempt([&] {
+      check(api().graph_launch(static_cast<const Graph&>(*executable).handle(), stream_.get()), "launch a graph");
+    });
   }
+
+  void fail(backend::FailurePtr failure) override { failures_.fail_open_batch(std::move(failure)); }
 
   void signal(std::uint64_t value) override {
     const ContextScope scope(gpu_.context);
@@ -44,9 +49,13 @@ class Queue final : public backend::Queue {
     check(api().event_record(spare_events_.back().get(), stream_.get()), running);
     marks_.push_back({value, std::move(spare_events_.back())});
     spare_events_.pop_back();
+    failures_.close_batch(value);
   }
 
-  void wait_on_device(backend::Queue& other, std::uint64_t value) override {
+  void wait_on_device(backend::Queue& other, std::uint64_t value, backend::Inherit inherit) override {
+    // All is known already: a fault that comes later loses the whole context.
+    if (const backend::FailurePtr failure = other.failures().at(value); inherit.takes(failure)) fail(failure);
+    if (&other == this) return;
     EventObject* event = static_cast<Queue&>(other).event_for(value);
     if (event == nullptr) return;
     const ContextScope scope(gpu_.context);
@@ -62,21 +71,48 @@ class Queue final : public backend::Queue {
     return completed_;
   }
 
-  void wait(std::uint64_t value) override {
+  bool wait(std::uint64_t value, const Deadline& deadline) override {
+    if (deadline.is_finite()) return poll(value, deadline);
     EventObject* event = event_for(value);
-    if (event == nullptr) return;
+    if (event == nullptr) return true;
     const ContextScope scope(gpu_.context);
     // If another thread retires and reuses the event meanwhile, this only waits for more than it needs.
     check(api().event_synchronize(event), running);
     const std::lock_guard lock(mutex_);
     while (!marks_.empty() && marks_.front().value <= value) retire_first();
+    return true;
   }
+
+  const backend::FailureLog& failures() const override { return failures_; }
 
  private:
   struct Mark {
     std::uint64_t value;
     Owned<EventObject> event;
   };
+
+  /// Earlier commands of a list may have gone out, so a refusal fails the batch, as any later fault would.
+  template <class Work>
+  void attempt(const Work& work) {
+    if (failures_.open_batch_failed()) return;
+    const ContextScope scope(gpu_.context);
+    try {
+      work();
+    } catch (...) {
+      fail(backend::Failure::current());
+    }
+  }
+
+  /// The driver has no timed wait. Spinning keeps short waits short, and sleeping frees the core during long ones.
+  bool poll(std::uint64_t value, const Deadline& deadline) {
+    const Deadline spinning(std::chrono::microseconds(500));
+    while (completed() < value) {
+      if (deadline.has_passed()) return false;
+      std::this_thread::yield();
+      if (spinning.has_passed()) std::this_thread::sleep_for(std::chrono::microseconds(50));
+    }
+    return true;
+  }
 
   void run(const backend::Command& command) {
     const std::vector<backend::Binding>& bindings = command.bindings;
@@ -87,12 +123,25 @@ class Queue final : public backend::Queue {
                      check(api().copy(address_of(bindings[1]), address_of(bindings[0]), bindings[0].size, stream),
                            "copy");
                    },
-                   [&](const backend::Fill& fill) {
-                     check(api().fill(address_of(bindings[0]), fill.byte, bindings[0].size, stream), "fill");
+                   [&](const backend::Fill& fill) { check(run_fill(fill, bindings[0]), "fill"); },
+                   [&](const backend::Mirror& mirror) {
+                     const Address device = address_of(bindings[0]);
+                     const auto host = reinterpret_cast<Address>(bindings[0].memory->host + bindings[0].offset);
+                     check(api().copy(mirror.to_device ? device : host, mirror.to_device ? host : device,
+                                      bindings[0].size, stream),
+                           "copy");
                    },
                    [&](const backend::Native&) { run_native(gpu_, command, stream); },
+                   [](const backend::Barrier&) {},
                },
                command.action);
+  }
+
+  Status run_fill(const backend::Fill& fill, const backend::Binding& target) {
+    const Address address = address_of(target);
+    if (fill.period() == 4) return api().fill32(address, fill.word(), target.size / 4, stream_.get());
+    if (fill.period() == 2) return api().fill16(address, fill.word() & 0xffff, target.size / 2, stream_.get());
+    return api().fill8(address, fill.word() & 0xff, target.size, stream_.get());
   }
 
   void launch(const KernelCall& call) {
@@ -131,6 +180,7 @@ class Queue final : public backend::Queue {
   std::deque<Mark> marks_;
   std::vector<Owned<EventObject>> spare_events_;
   std::uint64_t completed_ = 0;
+  backend::FailureLog failures_;
 };
 
 }  // namespace

@@ -1,0 +1,72 @@
+#include "backend/failure.h"
+
+#include <algorithm>
+#include <new>
+
+#include "anymetal/error.h"
+
+namespace anymetal::backend {
+namespace {
+
+std::atomic<std::uint64_t> reports = 0;
+
+}  // namespace
+
+FailurePtr Failure::current() {
+  try {
+    throw;
+  } catch (const std::bad_alloc&) {
+    return std::make_shared<Failure>(
+        std::make_exception_ptr(OutOfMemoryError("the host ran out of memory while running a command")));
+  } catch (...) {
+    return std::make_shared<Failure>(std::current_exception());
+  }
+}
+
+void Failure::report() {
+  std::uint64_t unreported = never;
+  reported_at_.compare_exchange_strong(unreported, ++reports);
+  std::rethrow_exception(error_);
+}
+
+Inherit Inherit::unreported() {
+  return Inherit(reports);
+}
+
+void FailureLog::fail_open_batch(FailurePtr failure) {
+  if (!open_) open_ = std::move(failure);
+}
+
+void FailureLog::close_batch(std::uint64_t value) {
+  if (!open_) return;
+  const std::lock_guard lock(mutex_);
+  if (spans_.empty() || spans_.back().failure != open_ || spans_.back().last + 1 != value) {
+    spans_.push_back({open_, value, value});
+  }
+  spans_.back().last = value;
+  open_ = nullptr;
+  is_empty_ = false;
+}
+
+FailurePtr FailureLog::at(std::uint64_t value) const {
+  if (is_empty_) return nullptr;
+  const std::vector<FailurePtr> found = within(value, value);
+  return found.empty() ? nullptr : found.front();
+}
+
+std::vector<FailurePtr> FailureLog::within(std::uint64_t first, std::uint64_t last) const {
+  std::vector<FailurePtr> found;
+  const std::lock_guard lock(mutex_);
+  auto span = std::partition_point(spans_.begin(), spans_.end(), [&](const Span& s) { return s.last < first; });
+  for (; first <= last && span != spans_.end() && span->first <= last; ++span) found.push_back(span->failure);
+  return found;
+}
+
+FailurePtr FailureLog::first_unreported(std::uint64_t last) const {
+  const std::lock_guard lock(mutex_);
+  while (reported_spans_ < spans_.size() && spans_[reported_spans_].failure->is_reported()) ++reported_spans_;
+  return reported_spans_ < spans_.size() && spans_[reported_spans_].first <= last ? spans_[reported_spans_].failure
+                                                                                  : nullptr;
+}
+
+}  // namespace anymetal::backend

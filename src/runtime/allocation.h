@@ -1,0 +1,108 @@
+#pragma once
+
+#include <atomic>
+#include <cstddef>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "anymetal/buffer.h"
+#include "runtime/block.h"
+
+namespace anymetal::runtime {
+
+class DeviceState;
+
+/// What a buffer is, whether or not it has memory.
+struct BufferTraits {
+  Storage storage = Storage::Private;
+  MemoryProperties properties;
+  Usage usage = Usage::All;
+  AllowedAccess access = AllowedAccess::ReadWrite;
+  std::string label;
+
+  MemoryKind kind() const { return {storage, properties.cached || !properties.host_visible}; }
+};
+
+/// Picks the storage for a new buffer. Throws ArgumentError if none fits.
+BufferTraits resolve_traits(const DeviceState& device, const BufferOptions& options);
+
+/// What a command or the host does with a buffer.
+struct Need {
+  Usage usage{};
+  bool reads = false;
+  bool writes = false;
+  std::size_t alignment = 1;
+};
+
+/// Throws ArgumentError, calling the buffer `role`, unless `device` may use it in this way.
+void require_allowed(const DeviceState& device, const Buffer& buffer, const Need& need, std::string_view role);
+
+/// What buffers name. It has a block except before a queue backs it, after a queue frees it, and if it is a slot.
+class Allocation {
+ public:
+  /// Its `size` bytes start `offset` bytes into the block's memory.
+  Allocation(DeviceState& device, BufferTraits traits, std::size_t size, std::size_t offset = 0)
+      : device_(device), traits_(std::move(traits)), offset_(offset), size_(size) {}
+  Allocation(const Allocation&) = delete;
+  Allocation& operator=(const Allocation&) = delete;
+  /// Takes the device's lock.
+  ~Allocation();
+
+  static Buffer buffer_of(std::shared_ptr<Allocation> allocation);
+
+  DeviceState& device() const { return device_; }
+  const BufferTraits& traits() const { return traits_; }
+  std::size_t offset() const { return offset_; }
+  std::size_t size() const { return size_; }
+  /// For messages.
+  std::string name() const;
+
+  /// Of the block's memory, or 0.
+  std::uint64_t address() const { return address_; }
+
+  bool frozen() const { return frozen_; }
+  void freeze() { frozen_ = true; }
+
+  /// Set if it stands for an entry of a binding table.
+  std::optional<std::size_t> slot;
+
+  // The rest needs the device's lock to be held, unless no other thread knows the allocation yet.
+
+  bool has_block() const { return block_ != nullptr; }
+  /// Throws ArgumentError, saying why there is none.
+  Block& block() const {
+    if (!block_) refuse_use();
+    return *block_;
+  }
+  [[noreturn]] void refuse_use() const;
+  void attach(std::unique_ptr<Block> block);
+  std::unique_ptr<Block> detach();
+
+  std::size_t mappings = 0;
+  std::size_t writing_mappings = 0;
+  bool free_is_queued = false;  ///< It stays set once the free has happened.
+  bool is_freed = false;
+
+ private:
+  DeviceState& device_;
+  BufferTraits traits_;
+  std::size_t offset_;
+  std::size_t size_;
+  std::unique_ptr<Block> block_;
+  std::atomic<std::uint64_t> address_ = 0;
+  std::atomic<bool> frozen_ = false;
+};
+
+/// A buffer's addresses, while it has memory.
+inline Range range_of(const Buffer& buffer) {
+  const std::uint64_t begin = buffer.allocation()->address() + buffer.offset();
+  return {begin, begin + buffer.size()};
+}
+
+/// The block, for a use that is about to happen. Throws ArgumentError if the buffer has none, is frozen against it, or
+/// has a scoped mapping that conflicts with it. The device's lock must be held.
+Block& usable_block(const Buffer& buffer, bool writes);
+
+}  // namespace anymetal::runtime

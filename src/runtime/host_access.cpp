@@ -1,0 +1,137 @@
+#include "runtime/host_access.h"
+
+#include <algorithm>
+#include <cstring>
+
+#include "runtime/device_state.h"
+#include "runtime/immediate_work.h"
+#include "support/arithmetic.h"
+
+namespace anymetal::runtime {
+namespace {
+
+void report_failure_among(std::span<const Use> uses) {
+  for (const auto& [stream, batch] : uses) {
+    if (const backend::FailurePtr failure = stream->failure(batch)) stream->report(failure);
+  }
+}
+
+/// Returns the writers.
+std::vector<Use> wait_for_uses(const Buffer& buffer, bool readers_too, const Deadline& deadline) {
+  History::Uses uses;
+  {
+    const auto lock = buffer.allocation()->device().lock();
+    uses = buffer.allocation()->block().history->uses_of(range_of(buffer));
+    if (!readers_too) uses.readers.clear();
+    for (const std::vector<Use>* some : {&uses.writers, &uses.readers}) {
+      for (const Use& use : *some) use.stream->flush_through(use.batch);
+    }
+  }
+  for (const std::vector<Use>* some : {&uses.writers, &uses.readers}) {
+    for (const Use& use : *some) {
+      if (!use.stream->wait(use.batch, deadline)) Deadline::miss("the work on " + buffer.allocation()->name());
+    }
+  }
+  return uses.writers;
+}
+
+/// Where the host sees the very bytes that commands do, or null.
+std::byte* direct_address(const Block& block, const Buffer& buffer) {
+  return block.memory->host == nullptr || block.memory->mirrored ? nullptr : block.memory->host + buffer.offset();
+}
+
+/// Cuts a transfer into chunks that take turns in the halves of one host-visible buffer, so that the host fills or
+/// drains one while the device copies the other.
+class Staging {
+ public:
+  Staging(DeviceState& device, std::size_t total)
+      : total_(total), buffer_(device.allocate_staging(std::min(total, 2 * chunk_bytes))) {}
+
+  std::size_t chunks() const { return ceil_div(total_, chunk_bytes); }
+  static std::size_t offset(std::size_t chunk) { return chunk * chunk_bytes; }
+  std::size_t size(std::size_t chunk) const { return std::min(chunk_bytes, total_ - offset(chunk)); }
+  Buffer buffer(std::size_t chunk) const { return buffer_.range(offset(chunk % 2), size(chunk)); }
+  std::byte* bytes(std::size_t chunk) const { return buffer_.allocation()->block().memory->host + offset(chunk % 2); }
+
+ private:
+  static constexpr std::size_t chunk_bytes = 4 << 20;
+
+  std::size_t total_;
+  Buffer buffer_;
+};
+
+void flush(StreamState& stream) {
+  const auto lock = stream.device().lock();
+  stream.flush();
+}
+
+}  // namespace
+
+void wait_for_host(const Buffer& buffer, HostAccess access, const Deadline& deadline) {
+  const std::vector<Use> writers = wait_for_uses(buffer, access != HostAccess::Read, deadline);
+  DeviceState& device = buffer.allocation()->device();
+  if (const auto lock = device.lock(); true) {
+    ++device.counters().syncs;
+    History& history = *buffer.allocation()->block().history;
+    if (access == HostAccess::Overwrite && history.is_idle(range_of(buffer))) history.forget_ended(range_of(buffer));
+  }
+  if (access != HostAccess::Overwrite) report_failure_among(writers);
+}
+
+void write_from_host(StreamState& stream, std::span<const std::byte> host, const Buffer& target) {
+  ImmediateWork::require_allowed("writing from the host");
+  DeviceState& device = stream.device();
+  auto lock = device.lock();
+  Block& block = usable_block(target, true);
+  device.counters().host_to_device += Counters::Copies::one(host.size());
+  if (std::byte* direct = direct_address(block, target);
+      direct != nullptr && block.history->is_idle(range_of(target))) {
+    block.history->forget_ended(range_of(target));
+    lock.unlock();
+    std::memmove(direct, host.data(), host.size());
+    return;
+  }
+  lock.unlock();
+
+  const Staging staging(device, host.size());
+  for (std::size_t chunk = 0; chunk < staging.chunks(); ++chunk) {
+    if (chunk >= 2) wait_for_uses(staging.buffer(chunk), true, {});
+    std::memcpy(staging.bytes(chunk), host.data() + Staging::offset(chunk), staging.size(chunk));
+    stream.add_copy(staging.buffer(chunk), target.range(Staging::offset(chunk), staging.size(chunk)), {});
+    // Staging memory can be used again only once its batch has ended. Small updates may share one.
+    constexpr std::size_t small = 64 << 10;
+    if (host.size() > small) flush(stream);
+  }
+}
+
+void read_to_host(StreamState& stream, const Buffer& source, std::span<std::byte> host) {
+  DeviceState& device = stream.device();
+  auto lock = device.lock();
+  Block& block = usable_block(source, false);
+  device.counters().device_to_host += Counters::Copies::one(host.size());
+  if (const std::byte* direct = direct_address(block, source)) {
+    lock.unlock();
+    wait_for_host(source, HostAccess::Read, {});
+    std::memmove(host.data(), direct, host.size());
+    return;
+  }
+  ++device.counters().syncs;
+  const std::vector<Use> writers = block.history->uses_of(range_of(source)).writers;
+  lock.unlock();
+
+  const Staging staging(device, host.size());
+  const auto request = [&](std::size_t chunk) {
+    stream.add_copy(source.range(Staging::offset(chunk), staging.size(chunk)), staging.buffer(chunk), {});
+    flush(stream);
+  };
+  request(0);
+  for (std::size_t chunk = 0; chunk < staging.chunks(); ++chunk) {
+    if (chunk + 1 < staging.chunks()) request(chunk + 1);
+    report_failure_among(wait_for_uses(staging.buffer(chunk), false, {}));
+    std::memcpy(host.data() + Staging::offset(chunk), staging.bytes(chunk), staging.size(chunk));
+  }
+  // The copies inherit only a failure that is news.
+  report_failure_among(writers);
+}
+
+}  // namespace anymetal::runtime

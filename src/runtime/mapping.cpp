@@ -1,0 +1,201 @@
+#include "anymetal/mapping.h"
+
+#include <cstring>
+
+#include "runtime/device_state.h"
+#include "runtime/host_access.h"
+#include "runtime/immediate_work.h"
+#include "runtime/scheduler.h"
+#include "support/fail.h"
+
+namespace anymetal {
+namespace runtime {
+namespace {
+
+#ifdef ANYMETAL_DEBUG
+constexpr bool is_debug_build = true;
+#else
+constexpr bool is_debug_build = false;
+#endif
+
+bool reads(MapAccess access) {
+  return access == MapAccess::Read || access == MapAccess::ReadWrite;
+}
+
+void require_mappable(const Buffer& buffer, MapAccess access, const MapOptions& options) {
+  ImmediateWork::require_allowed("mapping a buffer");
+  const Allocation& allocation = *buffer.allocation();
+  const BufferTraits& traits = allocation.traits();
+  if (!traits.properties.host_visible) {
+    fail<ArgumentError>(
+        "{} has private storage, which cannot be mapped; use upload and download, or shared or managed storage",
+        allocation.name());
+  }
+  require_allowed(allocation.device(), buffer,
+                  {.usage = Usage::Mapping, .reads = reads(access), .writes = access != MapAccess::Read}, "mapping");
+  // Nothing would tell when to flush, and flushing at the end would undo what kernels wrote.
+  if (options.persistent && traits.storage == Storage::Managed && traits.properties.coherent) {
+    fail<ArgumentError>(
+        "{} has managed storage, which stays coherent only through scoped mappings; for a persistent one, allocate it "
+        "with coherent off and use flush and invalidate, or use shared storage",
+        allocation.name());
+  }
+}
+
+}  // namespace
+
+/// Holds a range open for the host. Its destructor takes the device's lock.
+class MappingState {
+ public:
+  MappingState(Buffer buffer, MapAccess access, const MapOptions& options)
+      : buffer_(std::move(buffer)),
+        allocation_(*buffer_.allocation()),
+        options_(options),
+        writes_(access != MapAccess::Read) {
+    const auto lock = allocation_.device().lock();
+    Block& block = usable_block(buffer_, writes_);
+    if (!options_.persistent) block.history->open_mapping(range_of(buffer_), writes_);
+    ++allocation_.mappings;
+    allocation_.writing_mappings += writes_ ? 1 : 0;
+    bytes_ = {block.memory->host + buffer_.offset(), buffer_.size()};
+    mirrored_ = block.memory->mirrored;
+  }
+  MappingState(const MappingState&) = delete;
+  MappingState& operator=(const MappingState&) = delete;
+
+  ~MappingState() {  // NOLINT(bugprone-exception-escape): a mapped allocation keeps its block.
+    if (is_forked_child()) return;
+    const auto lock = allocation_.device().lock();
+    if (!options_.persistent) allocation_.block().history->close_mapping(range_of(buffer_), writes_);
+    --allocation_.mappings;
+    allocation_.writing_mappings -= writes_ ? 1 : 0;
+  }
+
+  std::span<std::byte> bytes() const { return bytes_; }
+  bool writes() const { return writes_; }
+
+  void begin(MapAccess access, const Deadline& deadline) {
+    if (access == MapAccess::Discard) {
+      wait_for_host(buffer_, HostAccess::Overwrite, deadline);
+      const bool marks = is_debug_build || allocation_.device().options().check.value();
+      if (marks && !bytes_.empty()) std::memset(bytes_.data(), 0xCD, bytes_.size());
+      return;
+    }
+    wait_for_host(buffer_, writes_ ? HostAccess::Modify : HostAccess::Read, deadline);
+    // A writing mapping needs it too, since its flush covers the bytes that the host leaves alone.
+    if (is_coherent()) mirror(buffer_, false);
+  }
+
+  void end() const {
+    if (writes_ && is_coherent()) mirror(buffer_, true);
+  }
+
+  void flush(std::size_t offset, std::size_t size) const {
+    ImmediateWork::require_allowed("flushing a mapping");
+    if (!writes_) throw ArgumentError("a mapping that only reads has nothing to flush");
+    mirror(buffer_.range(offset, size), true);
+  }
+
+  void invalidate(std::size_t offset, std::size_t size) const {
+    ImmediateWork::require_allowed("invalidating a mapping");
+    const Buffer part = buffer_.range(offset, size);
+    const Deadline deadline(options_.timeout);
+    if (options_.wait_for_held && options_.persistent) scheduler::wait_for_held_writers(part, deadline);
+    wait_for_host(part, HostAccess::Read, deadline);
+    mirror(part, false);
+  }
+
+ private:
+  bool is_coherent() const { return allocation_.traits().properties.coherent; }
+
+  /// It uses a stream of its own, so as to wait for no work on other memory.
+  void mirror(const Buffer& part, bool to_device) const {
+    if (!mirrored_ || part.size() == 0) return;
+    const ImmediateWork allowed(true);
+    DeviceState& device = allocation_.device();
+    const BufferUse use{&part, {.usage = Usage::Mapping, .writes = to_device}};
+    Counters counts;
+    (to_device ? counts.host_to_device : counts.device_to_host) = Counters::Copies::one(part.size());
+    const std::shared_ptr<StreamState> stream = device.lease_stream();
+    stream->add({.bindings = {binding_of(use)}, .action = backend::Mirror{to_device}}, std::span(&use, 1), counts);
+    if (to_device) return;
+    auto lock = device.lock();
+    stream->flush();
+    const std::uint64_t batch = stream->last_closed();
+    lock.unlock();
+    stream->wait(batch, {});
+    stream->report_new_failure(batch);
+  }
+
+  Buffer buffer_;
+  Allocation& allocation_;
+  MapOptions options_;
+  bool writes_;
+  bool mirrored_ = false;
+  std::span<std::byte> bytes_;
+};
+
+}  // namespace runtime
+
+Mapping Buffer::map(MapAccess access, const MapOptions& options) const {
+  runtime::require_mappable(*this, access, options);
+  const Deadline deadline(options.timeout);
+  if (options.wait_for_held && runtime::reads(access)) runtime::scheduler::wait_for_held_writers(*this, deadline);
+  auto state = std::make_unique<runtime::MappingState>(*this, access, options);
+  state->begin(access, deadline);
+  return Mapping(std::move(state));
+}
+
+Mapping::Mapping(std::unique_ptr<runtime::MappingState> state) : state_(std::move(state)) {}
+
+Mapping::Mapping(Mapping&&) noexcept = default;
+
+Mapping& Mapping::operator=(Mapping&& other) noexcept {
+  const Mapping ending(std::exchange(state_, std::move(other.state_)));
+  return *this;
+}
+
+Mapping::~Mapping() {
+  try {
+    unmap();
+  } catch (const std::exception&) {
+    return;  // A flush fails at its call only when the device is lost, which every later call reports.
+  }
+}
+
+void Mapping::unmap() {
+  if (const std::unique_ptr<runtime::MappingState> state = std::move(state_)) state->end();
+}
+
+runtime::MappingState& Mapping::state() const {
+  if (!state_) throw ArgumentError("the range has been unmapped");
+  return *state_;
+}
+
+std::span<const std::byte> Mapping::bytes() const& {
+  return state().bytes();
+}
+
+std::span<std::byte> Mapping::writable_bytes() const& {
+  return as<std::byte>();
+}
+
+std::byte* Mapping::checked_data(std::size_t element_size, std::size_t alignment, bool writes) const {
+  const std::span<std::byte> all = state().bytes();
+  if (writes && !state().writes()) throw ArgumentError("the range is mapped only for reading");
+  if (all.size() % element_size != 0 || reinterpret_cast<std::uintptr_t>(all.data()) % alignment != 0) {
+    fail<ArgumentError>("the mapped range of {} bytes is no array of {}-byte elements aligned to {}", all.size(),
+                        element_size, alignment);
+  }
+  return all.data();
+}
+
+void Mapping::flush(std::size_t offset, std::size_t size) const {
+  state().flush(offset, size);
+}
+
+void Mapping::invalidate(std::size_t offset, std::size_t size) const {
+  state().invalidate(offset, size);
+}
+
+}  // namespace anymetal

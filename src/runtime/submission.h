@@ -1,0 +1,96 @@
+#pragma once
+
+#include <cstdint>
+#include <deque>
+#include <functional>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <set>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "anymetal/queue.h"
+#include "runtime/stream_state.h"
+
+// What the scheduler works on. Its lock guards all that changes here, unless a comment says otherwise.
+namespace anymetal::runtime {
+
+struct Submission;
+
+struct EventState {
+  const std::string label;
+  std::uint64_t value = 0;
+  backend::FailurePtr failure;
+  /// Signals that a device has been given, by value. That device's later work can wait for them by itself.
+  std::multimap<std::uint64_t, Use> promises;
+  std::multimap<std::uint64_t, std::shared_ptr<Submission>> waiters;
+
+  std::string name() const { return label.empty() ? "an event" : "event '" + label + "'"; }
+};
+
+/// Held by all that may still signal an event: its handles, and pending signals. Its destructor takes the scheduler's
+/// lock.
+class EventOwner {
+ public:
+  explicit EventOwner(std::shared_ptr<EventState> state) : state_(std::move(state)) {}
+  EventOwner(const EventOwner&) = delete;
+  EventOwner& operator=(const EventOwner&) = delete;
+  ~EventOwner();
+
+  const std::shared_ptr<EventState>& state() const { return state_; }
+
+ private:
+  std::shared_ptr<EventState> state_;
+};
+
+inline EventState& state_of(const Event& event) {
+  return *event.owner()->state();
+}
+
+class QueueState {
+ public:
+  explicit QueueState(std::shared_ptr<StreamState> leased) : stream(std::move(leased)) {}
+
+  const std::shared_ptr<StreamState> stream;
+  /// Taken before the scheduler's lock, and held while a ready submission is given to the stream.
+  std::mutex releasing;
+  std::deque<std::shared_ptr<Submission>> ready;
+  std::set<std::uint64_t> unfinished;
+  backend::FailurePtr failure;  ///< The first since the last synchronize.
+};
+
+/// What a submission does. Any part may be empty.
+struct Work {
+  /// Gives the stream its commands, which come after the batches of `after`. If it throws, the submission fails.
+  std::function<void(StreamState& stream, std::span<const Use> after)> start;
+  /// Called instead of `start` if a wait has failed.
+  std::function<void()> cancel;
+  std::vector<Buffer> written;
+  /// Whether it cannot be undone, so that a signal which may yet fail is not enough.
+  bool needs_outcome = false;
+  std::function<void()> host_call;
+  CallSignals call_signals = CallSignals::After;
+};
+
+struct Submission {
+  struct Wait {
+    std::shared_ptr<EventState> event;
+    std::uint64_t value;
+  };
+
+  std::shared_ptr<QueueState> queue;
+  Work work;
+  std::vector<Wait> waits;
+  std::vector<TimePoint> signals;
+  std::uint64_t number = 0;
+  std::size_t unmet_waits = 0;
+  std::vector<Use> promised;  ///< The waits that the device must do.
+  backend::FailurePtr failure;
+  bool is_released = false;  ///< Guarded by the queue's `releasing`.
+
+  DeviceState& device() const { return queue->stream->device(); }
+};
+
+}  // namespace anymetal::runtime

@@ -1,0 +1,67 @@
+#pragma once
+
+#include <cstdint>
+#include <iterator>
+#include <map>
+
+namespace anymetal {
+
+/// Gives every address a `State`, stored once per segment. A segment reaches to the start of the next.
+template <class State>
+class RangeMap {
+  using Map = std::map<std::uint64_t, State>;
+
+ public:
+  /// Consecutive segments, as pairs of start and state.
+  struct Run {
+    typename Map::iterator first;
+    typename Map::iterator past;
+
+    auto begin() const { return first; }
+    auto end() const { return past; }
+  };
+
+  std::size_t size() const { return segments_.size(); }
+  Run all() { return {segments_.begin(), segments_.end()}; }
+
+  // Ranges must not be empty.
+
+  Run overlapping(std::uint64_t begin, std::uint64_t end) {
+    return {std::prev(segments_.upper_bound(begin)), segments_.lower_bound(end)};
+  }
+
+  /// Splits segments, so that the run covers exactly the range.
+  Run cut(std::uint64_t begin, std::uint64_t end) {
+    const auto first = split(std::prev(segments_.upper_bound(begin)), begin);
+    auto last = first;
+    auto next = std::next(last);
+    while (next != segments_.end() && next->first < end) last = next++;
+    return {first,
+            next != segments_.end() && next->first == end ? next : segments_.emplace_hint(next, end, last->second)};
+  }
+
+  /// Makes one segment of a run. It has the first one's state.
+  State& join(const Run& run) {
+    segments_.erase(std::next(run.first), run.past);
+    return run.first->second;
+  }
+
+  void join_equal_neighbours() {
+    for (auto kept = segments_.begin(), next = std::next(kept); next != segments_.end(); next = std::next(kept)) {
+      if (next->second == kept->second) {
+        segments_.erase(next);
+      } else {
+        kept = next;
+      }
+    }
+  }
+
+ private:
+  typename Map::iterator split(typename Map::iterator holder, std::uint64_t at) {
+    return holder->first == at ? holder : segments_.emplace_hint(std::next(holder), at, holder->second);
+  }
+
+  Map segments_{{0, State{}}};
+};
+
+}  // namespace anymetal

@@ -1,0 +1,57 @@
+#include "support/serial_worker.h"
+
+#include <system_error>
+#include <thread>
+
+namespace anymetal {
+namespace {
+
+thread_local const SerialWorker* current_worker = nullptr;
+
+}  // namespace
+
+void SerialWorker::post(std::function<void()> job) {
+  const std::lock_guard lock(mutex_);
+  start_thread();
+  jobs_.push_back(std::move(job));
+  ++posted_;
+  job_posted_.notify_one();
+}
+
+bool SerialWorker::drain(const Deadline& deadline) {
+  if (is_current()) return true;
+  std::unique_lock lock(mutex_);
+  return deadline.wait(job_ended_, lock, [this, wanted = posted_] { return ended_ >= wanted; });
+}
+
+bool SerialWorker::is_current() const {
+  return current_worker == this;
+}
+
+void SerialWorker::start_thread() {
+  if (has_thread_) return;
+  try {
+    std::thread([this] { work(); }).detach();
+  } catch (const std::system_error& error) {
+    fail<OutOfMemoryError>("cannot start a thread: {}", error.what());
+  }
+  has_thread_ = true;
+}
+
+void SerialWorker::work() {
+  current_worker = this;
+  std::unique_lock lock(mutex_);
+  while (job_posted_.wait_for(lock, std::chrono::seconds(1), [this] { return !jobs_.empty(); })) {
+    std::function<void()> job = std::move(jobs_.front());
+    jobs_.pop_front();
+    lock.unlock();
+    job();
+    job = nullptr;
+    lock.lock();
+    ++ended_;
+    job_ended_.notify_all();
+  }
+  has_thread_ = false;
+}
+
+}  // namespace anymetal

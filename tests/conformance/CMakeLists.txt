@@ -1,0 +1,13 @@
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+add_executable(conformance_test ${sources})
+anymetal_configure_test(conformance_test anymetal)
+# Optimising GoogleTest's templates takes far longer than running them.
+target_compile_options(conformance_test PRIVATE -O0)
+
+# Thousands of cases would spend their time starting processes, so CTest gets them in a few groups.
+foreach(storage private shared managed)
+  add_test(NAME conformance_cpu_${storage} COMMAND conformance_test --gtest_brief=1 --gtest_filter=*/cpu_${storage}_*)
+endforeach()
+add_test(NAME conformance_cuda COMMAND conformance_test --gtest_brief=1 --gtest_filter=*/cuda_*)
+set_tests_properties(conformance_cuda PROPERTIES SKIP_REGULAR_EXPRESSION "PASSED  . 0 tests")
+add_test(NAME conformance_once COMMAND conformance_test --gtest_brief=1 --gtest_filter=-On/*)
