@@ -26,6 +26,9 @@ class CommandList {
  public:
   explicit CommandList(Ordering ordering) : ordering_(ordering) {}
 
+  /// Makes room for that many commands, and for the few Barrier commands that most lists get.
+  void reserve(std::size_t commands) { commands_.reserve(commands + commands / 16); }
+
   /// Returns the command's index, which counts the Barrier commands that the list adds.
   std::uint32_t add(backend::Command command, std::span<const Touch> touches);
   void barrier() { barrier_wanted_ = true; }

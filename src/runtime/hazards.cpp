@@ -23,6 +23,7 @@ void HazardTracker::clear() {
   spaces_.clear();
   ancestors_.clear();
   budget_ = first_budget;
+  scattered_segments_ = 0;
 }
 
 void HazardTracker::touch(const Touch& touch, std::uint32_t command, std::vector<std::uint32_t>& conflicts) {
@@ -34,6 +35,7 @@ void HazardTracker::touch(const Touch& touch, std::uint32_t command, std::vector
   if (segments.size() != before) {
     // Splitting a segment copied its readers.
     budget_ -= std::ssize(run.first->second.readers) + std::ssize(run.past->second.readers);
+    if (std::next(run.past) != segments.all().past) scattered_segments_ += segments.size() - before;
   }
   for (auto& [start, segment] : run) {
     --budget_;

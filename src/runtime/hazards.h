@@ -25,9 +25,10 @@ class HazardTracker {
   /// Appends a command, and returns what `Command::after` holds for it.
   std::vector<std::uint32_t> add(std::span<const Touch> touches);
 
-  /// Whether the analysis has cost more than a constant per command. Some lists, such as many writes followed by many
-  /// reads of them all, have quadratically many edges; a barrier and a new list keep them linear.
-  bool is_over_budget() const { return budget_ < 0; }
+  /// Whether a barrier and a new list are needed to keep the cost per command constant. Some lists, such as many writes
+  /// followed by many reads of them all, have quadratically many edges. Others scatter over so many ranges that looking
+  /// them up would miss the processor's caches.
+  bool is_over_budget() const { return budget_ < 0 || scattered_segments_ > most_scattered_segments; }
 
   /// Starts a new list.
   void clear();
@@ -48,6 +49,7 @@ class HazardTracker {
 
   static constexpr std::int64_t first_budget = 4096;
   static constexpr std::int64_t budget_per_touch = 8;
+  static constexpr std::size_t most_scattered_segments = 4096;
 
   void touch(const Touch& touch, std::uint32_t command, std::vector<std::uint32_t>& conflicts);
   void drop_implied_edges(std::uint32_t command, std::vector<std::uint32_t>& edges);
@@ -55,6 +57,7 @@ class HazardTracker {
   std::unordered_map<const void*, RangeMap<Segment>> spaces_;
   std::vector<Ancestors> ancestors_;
   std::int64_t budget_ = first_budget;
+  std::size_t scattered_segments_ = 0;  // Those that were added before the end of their space.
 };
 
 }  // namespace anymetal::runtime

@@ -108,6 +108,7 @@ std::vector<std::uint64_t> Script::pattern_of(std::span<const Place> places) con
 Script::Instance Script::build(std::vector<Place> places) const {
   Instance instance;
   CommandList list(ordering_);
+  list.reserve(entries_.size());
   std::vector<Touch> touches;
   for (const Entry& entry : entries_) {
     backend::Command command = entry.command;
