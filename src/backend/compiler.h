@@ -14,7 +14,9 @@ namespace anymetal::backend {
 
 struct KernelLimits {
   std::uint32_t max_threads_per_group = 0;
-  std::size_t max_threadgroup_bytes = 0;  ///< What the kernel's own threadgroup variables leave for its parameters.
+  std::size_t max_threadgroup_bytes = 0;     ///< What the kernel's own threadgroup variables leave for its parameters.
+  std::size_t static_threadgroup_bytes = 0;  ///< What those variables take.
+  std::uint32_t simd_width = 32;
 };
 
 class Kernel : public Resource {

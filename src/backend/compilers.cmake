@@ -7,6 +7,7 @@ target_sources(anymetal_backend PRIVATE
   cpu/subprocess.cpp
   cpu/temporary_folder.cpp
   cuda/compiler.cpp
+  cuda/function.cpp
   cuda/kernel.cpp
   cuda/nvrtc.cpp)
 

@@ -130,19 +130,31 @@ std::string cpu_entry_point(const KernelInfo& info, bool needs_fibers) {
 }
 
 std::string cuda_entry_point(const KernelInfo& info, const CudaVariant& variant) {
+  constexpr std::string_view by_value = "const __grid_constant__ anymetal::";
   std::string parameters;
   std::string buffers;
   for (std::size_t i = 0; i < info.buffers.size(); ++i) {
     const std::uint32_t bytes = i < variant.inline_bytes.size() ? variant.inline_bytes[i] : 0;
     parameters += bytes == 0 ? fmt::format("const void* buffer{}, ", i)
-                             : fmt::format("const __grid_constant__ anymetal::InlineBytes<{}> buffer{}, ", bytes, i);
-    buffers += fmt::format(", {}buffer{}", bytes == 0 ? "" : "&", i);
+                             : fmt::format("{}InlineBytes<{}> buffer{}, ", by_value, bytes, i);
+    if (variant.value_block_bytes > 0 && !info.buffers[i].writable) {
+      buffers += fmt::format(", anymetal::value_or_buffer(buffer{0}, in_block >> {0} & 1, block.bytes)", i);
+    } else {
+      buffers += fmt::format(", {}buffer{}", bytes == 0 ? "" : "&", i);
+    }
+  }
+  parameters += fmt::format("{}LaunchInfo launch", by_value);
+  const bool indirect = variant.grid == CudaGrid::Indirect;
+  if (indirect) parameters += ", const unsigned* counts";
+  if (variant.value_block_bytes > 0) {
+    parameters += fmt::format(", unsigned in_block, {}InlineBytes<{}> block", by_value, variant.value_block_bytes);
   }
   return fmt::format(
-      "extern \"C\" __global__ void anymetal_entry({}const __grid_constant__ anymetal::LaunchInfo launch) {{ "
-      "anymetal::run_thread<{}>(launch, [&](const anymetal::Thread& thread) {{ anymetal_call(thread{}{}); }}); }}\n",
-      parameters, variant.flat_grid, buffers,
-      repeat("anymetal::threadgroup_memory + launch.threadgroup_offsets[{}]", info.threadgroup.size()));
+      "extern \"C\" __global__ void {}anymetal_entry({}) {{ "
+      "anymetal::{}, [&](const anymetal::Thread& thread) {{ anymetal_call(thread{}{}); }}); }}\n",
+      variant.max_threads > 0 ? fmt::format("__launch_bounds__({}) ", variant.max_threads) : "", parameters,
+      indirect ? "run_groups(launch, counts" : fmt::format("run_thread<{}>(launch", variant.grid == CudaGrid::Flat),
+      buffers, repeat("anymetal::threadgroup_memory + launch.threadgroup_offsets[{}]", info.threadgroup.size()));
 }
 
 }  // namespace anymetal::msl

@@ -168,6 +168,7 @@ Translation Module::translate_for_cuda(const KernelInfo& kernel, const ConstantV
   Translation result{"#include \"stdlib/entry_cuda.h\"\n" + body.text + cuda_entry_point(kernel, variant),
                      library_headers(),
                      {"--std=c++17", "--device-as-default-execution-space", "--disable-warnings"}};
+  if (variant.grid == CudaGrid::Indirect) result.options.emplace_back("-DANYMETAL_GROUP_LOOP");
   if (options().fast_math) result.options.emplace_back("--use_fast_math");
   return result;
 }

@@ -18,16 +18,28 @@ namespace anymetal::msl {
 /// Function constants by index, each already in the layout of its declared type. Absent ones are undefined.
 using ConstantValues = std::map<std::uint32_t, std::vector<std::byte>>;
 
+/// How a CUDA grid stands for the kernel's.
+enum class CudaGrid : std::uint8_t {
+  Direct,    ///< One block per group, in three dimensions.
+  Flat,      ///< One block per group, counted with x fastest, for grids past CUDA's limits on y and z.
+  Indirect,  ///< Any number of blocks, which loop over the groups whose counts they read from memory.
+};
+
 /// What a CUDA entry point is specialised for, besides the function constants.
 ///
 /// The entry point is `extern "C" __global__ void anymetal_entry(...)`. It has one parameter for each of the kernel's
-/// buffer parameters, in the order of declaration, and then a `CudaLaunchInfo`.
+/// buffer parameters, in the order of declaration, and then a `CudaLaunchInfo`. An indirect one then takes a pointer to
+/// the three group counts. Last, one with a value block takes a 32-bit mask and the block.
 struct CudaVariant {
   /// Per buffer parameter: 0 if it arrives as a pointer, or else the size of the 16-byte-aligned block of bytes that
-  /// arrives by value. Only read-only parameters arrive by value.
+  /// arrives by value. Only read-only parameters arrive by value. Empty if all are pointers.
   std::vector<std::uint32_t> inline_bytes;
-  /// The CUDA grid is one-dimensional and counts the groups with x fastest, for grids past CUDA's limits on y and z.
-  bool flat_grid = false;
+  /// If not 0, the size of one block that holds all values, so that the variant serves any pattern of values and
+  /// buffers. Where its bit in the mask is set, a parameter is an offset into the block instead of a pointer.
+  std::uint32_t value_block_bytes = 0;
+  CudaGrid grid = CudaGrid::Direct;
+  /// If not 0, the compiler must leave room for this many threads in a block.
+  std::uint32_t max_threads = 0;
 
   auto operator<=>(const CudaVariant&) const = default;
 };

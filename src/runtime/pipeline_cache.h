@@ -1,15 +1,12 @@
 #pragma once
 
-#include <atomic>
 #include <functional>
-#include <future>
-#include <map>
 #include <memory>
-#include <mutex>
 
 #include "anymetal/pipeline.h"
 #include "backend/backend.h"
 #include "support/hash.h"
+#include "support/once_map.h"
 
 namespace anymetal::runtime {
 
@@ -27,12 +24,10 @@ class PipelineCache {
   /// Threads that ask for one key share one call of `build`, and its failure; a failure is not cached.
   Pipeline get_or_build(const Digest& key, const std::function<PipelineState()>& build);
 
-  std::uint64_t hits() const { return hits_; }
+  std::uint64_t hits() const { return entries_.hits(); }
 
  private:
-  std::mutex mutex_;
-  std::map<Digest, std::shared_future<PipelineState>> entries_;
-  std::atomic<std::uint64_t> hits_ = 0;
+  OnceMap<Digest, PipelineState> entries_;
 };
 
 }  // namespace anymetal::runtime

@@ -1,20 +1,27 @@
 #include "backend/cuda/kernel.h"
 
-#include <map>
-#include <mutex>
+#include <algorithm>
+#include <numeric>
 
 #include "anymetal/argument.h"
+#include "backend/cuda/function.h"
 #include "backend/cuda/memory.h"
 #include "backend/cuda/nvrtc.h"
 #include "support/arithmetic.h"
 #include "support/fail.h"
+#include "support/once_map.h"
 
 namespace anymetal::cuda {
 namespace {
 
-bool needs_flat_grid(const backend::Grid& grid) {
+/// CUDA allows 32,764 bytes of parameters, and the rest is for pointers and the launch.
+constexpr std::uint32_t max_value_bytes = 32256;
+
+msl::CudaGrid grid_for(const backend::Dispatch& dispatch) {
   constexpr std::uint32_t max_groups_in_y_and_z = 65535;
-  return grid.groups[1] > max_groups_in_y_and_z || grid.groups[2] > max_groups_in_y_and_z;
+  if (dispatch.indirect) return msl::CudaGrid::Indirect;
+  const bool fits = std::max(dispatch.grid.groups[1], dispatch.grid.groups[2]) <= max_groups_in_y_and_z;
+  return fits ? msl::CudaGrid::Direct : msl::CudaGrid::Flat;
 }
 
 std::uint32_t inline_bytes_for(const ParameterInfo& parameter, const backend::Binding& binding) {
@@ -23,39 +30,18 @@ std::uint32_t inline_bytes_for(const ParameterInfo& parameter, const backend::Bi
   return static_cast<std::uint32_t>(exact ? round_up(binding.size, 16) : backend::inline_capacity(binding.size));
 }
 
-/// A cubin, loaded.
-class Function final : public backend::Kernel {
- public:
-  Function(const Gpu& gpu, const std::string& cubin, std::string name, std::uint32_t early_reads)
-      : name_(std::move(name)), early_reads_(early_reads) {
-    const ContextScope scope(gpu.context);
-    const std::string action = fmt::format("load kernel '{}'", name_);
-    ModuleObject* module = nullptr;
-    check(api().module_load(&module, cubin.data()), action);
-    module_ = {module, {gpu.context, api().module_unload}};
-    check(api().module_function(&function_, module, "anymetal_entry"), action);
-
-    int max_threads = 0;
-    int static_bytes = 0;
-    check(api().function_attribute(&max_threads, FunctionAttribute::MaxThreadsPerBlock, function_), action);
-    check(api().function_attribute(&static_bytes, FunctionAttribute::StaticSharedBytes, function_), action);
-    const int dynamic_bytes = static_cast<int>(gpu.info.max_threadgroup_memory) - static_bytes;
-    check(api().function_set_attribute(function_, FunctionAttribute::MaxDynamicSharedBytes, dynamic_bytes), action);
-    limits_ = {static_cast<std::uint32_t>(max_threads), static_cast<std::size_t>(dynamic_bytes)};
+bool has_pattern(const KernelInfo& kernel, const backend::Command& command, const msl::CudaVariant& variant) {
+  for (std::size_t i = 0; i < kernel.buffers.size(); ++i) {
+    if (inline_bytes_for(kernel.buffers[i], command.bindings[i]) != variant.inline_bytes[i]) return false;
   }
+  return true;
+}
 
-  backend::KernelLimits limits() const override { return limits_; }
-  FunctionObject* handle() const { return function_; }
-  const std::string& name() const { return name_; }
-  std::uint32_t early_reads() const { return early_reads_; }
-
- private:
-  std::string name_;
-  std::uint32_t early_reads_;
-  Owned<ModuleObject> module_;
-  FunctionObject* function_ = nullptr;
-  backend::KernelLimits limits_;
-};
+void require_room_for_values(std::size_t bytes) {
+  if (bytes <= max_value_bytes) return;
+  fail<ArgumentError>("its values take {} bytes with their padding, but CUDA has room for {}; pass some in buffers",
+                      bytes, max_value_bytes);
+}
 
 /// Values passed as kernel parameters are read from the constant bank, with no load from memory. Which arguments come
 /// by value is known only at the dispatch, so a kernel is compiled once for each pattern that it meets.
@@ -73,28 +59,22 @@ class MslKernel final : public backend::Kernel {
 
   const Kernel& specialize(const backend::Command& command) const override {
     const auto& dispatch = std::get<backend::Dispatch>(command.action);
-    const backend::Grid& grid = dispatch.grid;
-    const std::span bindings = std::span(command.bindings).first(dispatch.parameters);
-    bool usual = !needs_flat_grid(grid);
-    for (std::size_t i = 0; i < bindings.size() && usual; ++i) {
-      usual = inline_bytes_for(info_.buffers[i], bindings[i]) == usual_variant_.inline_bytes[i];
-    }
-    if (usual) return *usual_;
+    msl::CudaVariant variant{.grid = grid_for(dispatch)};
+    if (variant.grid == msl::CudaGrid::Direct && has_pattern(info_, command, usual_variant_)) return *usual_;
 
-    msl::CudaVariant variant{.flat_grid = needs_flat_grid(grid)};
-    for (std::size_t i = 0; i < bindings.size(); ++i) {
-      variant.inline_bytes.push_back(inline_bytes_for(info_.buffers[i], bindings[i]));
+    for (std::size_t i = 0; i < info_.buffers.size(); ++i) {
+      variant.inline_bytes.push_back(inline_bytes_for(info_.buffers[i], command.bindings[i]));
     }
-    const std::lock_guard lock(mutex_);
-    std::unique_ptr<Function>& function = others_[variant];
-    if (!function) function = build(variant);
-    return *function;
+    require_room_for_values(std::reduce(variant.inline_bytes.begin(), variant.inline_bytes.end()));
+    // The loop's registers must not lower the limit that the pipeline has told.
+    if (dispatch.indirect) variant.max_threads = limits().max_threads_per_group;
+    return *others_.get_or_build(variant, [&] { return build(variant); });
   }
 
  private:
   std::unique_ptr<Function> build(const msl::CudaVariant& variant) const {
     const std::string cubin = compile_msl(*module_, info_, constants_, variant, gpu_.architecture, gpu_.cache);
-    return std::make_unique<Function>(gpu_, cubin, info_.name, 0);
+    return std::make_unique<Function>(gpu_, cubin, info_.name, variant);
   }
 
   Gpu& gpu_;
@@ -103,8 +83,7 @@ class MslKernel final : public backend::Kernel {
   msl::ConstantValues constants_;
   msl::CudaVariant usual_variant_;
   std::unique_ptr<Function> usual_;
-  mutable std::mutex mutex_;
-  mutable std::map<msl::CudaVariant, std::unique_ptr<Function>> others_;
+  mutable OnceMap<msl::CudaVariant, std::unique_ptr<Function>> others_;
 };
 
 }  // namespace
@@ -140,6 +119,7 @@ std::unique_ptr<backend::Kernel> load_kernel(Gpu& gpu, std::shared_ptr<const msl
 std::unique_ptr<backend::Kernel> load_kernel(Gpu& gpu, const backend::NativeSource& source) {
   constexpr int first_with_dependent_launch = 90;
   return std::make_unique<Function>(gpu, compile_native(source, gpu.architecture, gpu.cache), source.info.name,
+                                    msl::CudaVariant{},
                                     gpu.architecture >= first_with_dependent_launch ? source.early_reads : 0);
 }
 
@@ -147,38 +127,63 @@ KernelCall::KernelCall(const backend::Command& command) {
   const auto& dispatch = std::get<backend::Dispatch>(command.action);
   const auto& function = static_cast<const Function&>(*dispatch.kernel);
   name_ = &function.name();
-  may_start_early_ = function.early_reads() != 0;
+  params_.function = function.handle();
+  set_arguments(command, function);
+  set_grid(dispatch.grid, function);
+  set_threadgroup_memory(dispatch.threadgroup_bytes);
+}
 
-  const std::size_t count = dispatch.parameters;
-  for (std::size_t i = 0; i < count; ++i) {
+void KernelCall::set_arguments(const backend::Command& command, const Function& function) {
+  const auto& dispatch = std::get<backend::Dispatch>(command.action);
+  const std::uint32_t block_bytes = function.variant().value_block_bytes;
+  may_start_early_ = function.early_reads() != 0;
+  for (std::size_t i = 0; i < dispatch.parameters; ++i) {
     const backend::Binding& binding = command.bindings[i];
-    addresses_.at(i) = address_of(binding);
+    addresses_.at(i) = binding.is_inline ? binding.offset : address_of(binding);
     arguments_[i] = &addresses_[i];
-    if (binding.is_inline) arguments_[i] = const_cast<std::byte*>(dispatch.inline_bytes(binding));
+    if (binding.is_inline) in_block_ |= 1U << i;
+    if (binding.is_inline && block_bytes == 0) arguments_[i] = const_cast<std::byte*>(dispatch.inline_bytes(binding));
     const bool read_early = (function.early_reads() >> i & 1U) != 0;
     if (read_early && binding.memory != nullptr && !binding.frozen) may_start_early_ = false;
   }
-  arguments_[count] = &launch_info_;
 
-  const backend::Grid& grid = dispatch.grid;
-  const bool flat = needs_flat_grid(grid);
+  std::size_t next = dispatch.parameters;
+  arguments_[next++] = &launch_info_;
+  if (dispatch.indirect) {
+    counts_ = address_of(command.bindings.at(dispatch.parameters));
+    arguments_[next++] = &counts_;
+  }
+  if (block_bytes > 0) {
+    // The driver reads the whole block, however little of it the values fill.
+    value_block_ = dispatch.inline_data;
+    value_block_.resize(block_bytes / sizeof(backend::InlineWord));
+    arguments_[next++] = &in_block_;
+    arguments_[next] = value_block_.data();
+  }
+  params_.arguments = arguments_.data();
+}
+
+void KernelCall::set_grid(const backend::Grid& grid, const Function& function) {
+  const msl::CudaGrid kind = function.variant().grid;
   for (std::size_t axis = 0; axis < 3; ++axis) {
     launch_info_.threads[axis] = grid.threads[axis];
     launch_info_.group_size[axis] = grid.group_size[axis];
     launch_info_.groups[axis] = grid.groups[axis];
-    params_.grid[axis] = flat ? 1 : grid.groups[axis];
+    params_.grid[axis] = kind == msl::CudaGrid::Direct ? grid.groups[axis] : 1;
     params_.block[axis] = 1;
   }
-  if (flat) params_.grid[0] = static_cast<unsigned>(grid.group_count());
   params_.block[0] = grid.threads_per_group();
-  for (std::size_t i = 0; i < dispatch.threadgroup_bytes.size(); ++i) {
+  if (kind == msl::CudaGrid::Flat) params_.grid[0] = static_cast<unsigned>(grid.group_count());
+  if (kind == msl::CudaGrid::Indirect) params_.grid[0] = function.blocks_to_fill_gpu(grid.threads_per_group());
+}
+
+void KernelCall::set_threadgroup_memory(std::span<const std::uint32_t> sizes) {
+  for (std::size_t i = 0; i < sizes.size(); ++i) {
     // A parameter that was given no memory points past the end of any, so using it faults instead of aliasing another.
     constexpr std::uint32_t out_of_range = 1 << 20;
-    launch_info_.threadgroup_offsets[i] = dispatch.threadgroup_bytes[i] > 0 ? params_.shared_bytes : out_of_range;
-    params_.shared_bytes += dispatch.threadgroup_bytes[i];
+    launch_info_.threadgroup_offsets[i] = sizes[i] > 0 ? params_.shared_bytes : out_of_range;
+    params_.shared_bytes += sizes[i];
   }
-  params_.function = function.handle();
-  params_.arguments = arguments_.data();
 }
 
 }  // namespace anymetal::cuda

@@ -3,11 +3,14 @@
 #include <array>
 #include <memory>
 #include <string>
+#include <vector>
 
 #include "backend/backend.h"
 #include "backend/cuda/gpu.h"
 
 namespace anymetal::cuda {
+
+class Function;
 
 /// The variant that a pipeline is first compiled for: read-only references arrive by value, and all else by pointer.
 msl::CudaVariant default_variant(const KernelInfo& kernel);
@@ -35,9 +38,16 @@ class KernelCall {
  private:
   static constexpr std::size_t max_buffers = 31;
 
+  void set_arguments(const backend::Command& command, const Function& function);
+  void set_grid(const backend::Grid& grid, const Function& function);
+  void set_threadgroup_memory(std::span<const std::uint32_t> sizes);
+
   std::array<Address, max_buffers> addresses_;
-  std::array<void*, max_buffers + 1> arguments_;
+  std::array<void*, max_buffers + 4> arguments_;  ///< See msl::CudaVariant.
   msl::CudaLaunchInfo launch_info_{};
+  Address counts_ = 0;
+  std::uint32_t in_block_ = 0;
+  std::vector<backend::InlineWord> value_block_;
   KernelNodeParams params_{};
   const std::string* name_;
   bool may_start_early_;

@@ -18,6 +18,10 @@ struct alignas(16) InlineBytes {
   unsigned char bytes[Size];
 };
 
+ANYMETAL_INLINE const void* value_or_buffer(const void* argument, bool is_offset, const unsigned char* block) {
+  return is_offset ? block + reinterpret_cast<unsigned long>(argument) : argument;
+}
+
 extern __shared__ __attribute__((aligned(16))) unsigned char threadgroup_memory[];
 
 /// An edge group uses the first threads of its block, so that its SIMD groups are packed as Metal packs them.
@@ -34,6 +38,39 @@ ANYMETAL_INLINE void run_thread(const LaunchInfo& launch, Run run) {
   Thread thread(launch, group, size);
   thread.place(threadIdx.x);
   run(thread);
+}
+
+/// Adds `step` to `position` modulo `count`, without overflow, and returns the carry.
+ANYMETAL_INLINE unsigned advance(unsigned& position, unsigned count, unsigned step) {
+  const unsigned left = count - position;
+  const bool wraps = step >= left;
+  position = wraps ? (step - left) % count : position + step;
+  return wraps ? (step - left) / count + 1 : 0;
+}
+
+/// For an indirect dispatch, whose groups are all full. Block b runs the groups b, b + gridDim.x, ..., x fastest.
+template <class Run>
+ANYMETAL_INLINE void run_groups(const LaunchInfo& launch, const unsigned* counts, Run run) {
+  struct {
+    unsigned threads[3], group_size[3], groups[3];
+  } grid;
+#pragma unroll
+  for (int axis = 0; axis < 3; ++axis) {
+    grid.groups[axis] = counts[axis];
+    grid.group_size[axis] = launch.group_size[axis];
+    grid.threads[axis] = grid.groups[axis] * grid.group_size[axis];
+    if (grid.groups[axis] == 0) return;
+  }
+  // Carrying from axis to axis, because the number of groups may not fit even in 64 bits.
+  unsigned x = 0, y = 0, z = 0;
+#pragma unroll 1
+  for (unsigned step = blockIdx.x;; step = gridDim.x) {
+    if (advance(z, grid.groups[2], advance(y, grid.groups[1], advance(x, grid.groups[0], step))) != 0) return;
+    Thread thread(grid, Size(x, y, z), Thread::size_from(grid.group_size));
+    thread.place(threadIdx.x);
+    run(thread);
+    lanes::finish_group();
+  }
 }
 
 }  // namespace anymetal

@@ -10,6 +10,18 @@ namespace anymetal::lanes {
 
 constexpr unsigned all_lanes = 0xffffffffU;
 
+/// Whether a block runs one group after another. A thread that returns from the kernel then does not exit, so the
+/// hardware no longer excuses it from votes and barriers.
+#ifdef ANYMETAL_GROUP_LOOP
+constexpr bool loops_over_groups = true;
+#else
+constexpr bool loops_over_groups = false;
+#endif
+
+ANYMETAL_INLINE unsigned index() {
+  return threadIdx.x % 32;
+}
+
 /// In shared memory, since nothing else is private to a thread and yet reaches functions that are not inlined.
 /// It is 0 once the thread is returning from the kernel.
 ANYMETAL_INLINE unsigned& active_mask() {
@@ -19,7 +31,32 @@ ANYMETAL_INLINE unsigned& active_mask() {
 
 /// Threads that have exited, or that the block lacks, take no part in a vote.
 ANYMETAL_INLINE void start() {
-  active_mask() = __ballot_sync(all_lanes, true);
+  const unsigned present = __ballot_sync(all_lanes, true);
+  active_mask() = present;
+  // `survivors` must not see what the previous group left.
+  if constexpr (loops_over_groups) __syncwarp(present);
+}
+
+/// Waits until each lane of `entered` has either come here or returned from the kernel, and gives the former.
+///
+/// Lanes tell each other through their masks. That of a running lane has the lane's own bit, that of a returned one is
+/// 0, and one that waits here shows `entered` without its own bit.
+ANYMETAL_INLINE unsigned survivors(unsigned entered) {
+  if ((__activemask() & entered) == entered) return entered;
+  volatile unsigned* const masks = &active_mask() - index();
+  masks[index()] = entered & ~(1U << index());
+  unsigned arrived = entered;
+#pragma unroll 1
+  for (unsigned rest = entered; rest != 0;) {
+    const unsigned lane = __ffs(rest) - 1;
+    const unsigned mask = masks[lane];
+    if (mask == 0) arrived &= ~(1U << lane);
+    if (mask == 0 || mask == (entered & ~(1U << lane))) rest &= rest - 1;
+  }
+  __syncwarp(arrived);  // All have read the masks.
+  masks[index()] = entered;
+  __syncwarp(arrived);  // None still seems to wait.
+  return arrived;
 }
 
 template <class T, class = void>
@@ -49,14 +86,14 @@ struct Scope {
 
 /// Spans code that lanes may jump out of. Those that go on after it call `stay`.
 ///
-/// A thread that returns from the kernel does not vote: the others may be at a barrier that waits for it to exit.
+/// A thread that returns from the kernel does not vote: the others may be at a barrier that waits for it to finish.
 struct ScopeWithJumps {
   const unsigned entered = active_mask();
   bool stays = false;
   ANYMETAL_INLINE void stay() { stays = true; }
   ANYMETAL_INLINE ~ScopeWithJumps() {
     if (active_mask() == 0) return;
-    const unsigned stayers = __ballot_sync(entered, stays);
+    const unsigned stayers = __ballot_sync(loops_over_groups ? survivors(entered) : entered, stays);
     active_mask() = stays ? stayers : entered;
   }
 };
@@ -73,7 +110,13 @@ struct SwitchScope : ScopeWithJumps {
 
 /// Spans a `return` from the kernel.
 struct Retirement {
-  ANYMETAL_INLINE ~Retirement() { active_mask() = 0; }
+  ANYMETAL_INLINE ~Retirement() {
+    if constexpr (loops_over_groups) {
+      static_cast<volatile unsigned&>(active_mask()) = 0;
+    } else {
+      active_mask() = 0;
+    }
+  }
 };
 
 /// `ExpressionScope().leave(expression)` spans an expression with conditional operands.
@@ -91,12 +134,29 @@ struct ExpressionScope {
   }
 };
 
-ANYMETAL_INLINE unsigned index() {
-  return threadIdx.x % 32;
+/// A barrier for the whole block, which tells whether any thread voted. Unlike with `__syncthreads_or`, the lanes of a
+/// warp may meet it at different places in the code.
+ANYMETAL_INLINE bool any_at_barrier(bool vote) {
+  unsigned any;
+  asm volatile("{ .reg .pred p; setp.ne.u32 p, %1, 0; barrier.red.or.pred p, 0, p; selp.u32 %0, 1, 0, p; }"
+               : "=r"(any)
+               : "r"(unsigned(vote))
+               : "memory");
+  return any != 0;
 }
 
 ANYMETAL_INLINE void threadgroup_barrier() {
-  __syncthreads();
+  if constexpr (loops_over_groups) {
+    any_at_barrier(true);
+  } else {
+    __syncthreads();
+  }
+}
+
+/// Attends the barriers of the threads that still run, until all have finished and threadgroup memory is free again.
+ANYMETAL_INLINE void finish_group() {
+  while (any_at_barrier(false)) {
+  }
 }
 
 ANYMETAL_INLINE void simdgroup_barrier() {

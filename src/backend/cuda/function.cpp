@@ -1,0 +1,47 @@
+#include "backend/cuda/function.h"
+
+#include <algorithm>
+
+#include "support/fail.h"
+
+namespace anymetal::cuda {
+
+Function::Function(const Gpu& gpu, const std::string& cubin, std::string name, msl::CudaVariant variant,
+                   std::uint32_t early_reads)
+    : name_(std::move(name)),
+      variant_(std::move(variant)),
+      early_reads_(early_reads),
+      multiprocessors_(gpu.info.compute_units) {
+  const ContextScope scope(gpu.context);
+  const std::string action = fmt::format("load kernel '{}'", name_);
+  ModuleObject* module = nullptr;
+  check(api().module_load(&module, cubin.data()), action);
+  module_ = {module, {gpu.context, api().module_unload}};
+  check(api().module_function(&function_, module, "anymetal_entry"), action);
+
+  int max_threads = 0;
+  int static_bytes = 0;
+  check(api().function_attribute(&max_threads, FunctionAttribute::MaxThreadsPerBlock, function_), action);
+  check(api().function_attribute(&static_bytes, FunctionAttribute::StaticSharedBytes, function_), action);
+  const int dynamic_bytes = static_cast<int>(gpu.info.max_threadgroup_memory) - static_bytes;
+  check(api().function_set_attribute(function_, FunctionAttribute::MaxDynamicSharedBytes, dynamic_bytes), action);
+  limits_ = {.max_threads_per_group = static_cast<std::uint32_t>(max_threads),
+             .max_threadgroup_bytes = static_cast<std::size_t>(dynamic_bytes),
+             .static_threadgroup_bytes = static_cast<std::size_t>(static_bytes)};
+}
+
+const backend::Kernel& Function::specialize(const backend::Command& command) const {
+  if (std::get<backend::Dispatch>(command.action).indirect && variant_.grid != msl::CudaGrid::Indirect) {
+    throw ArgumentError("a kernel that is written in CUDA cannot be dispatched indirectly");
+  }
+  return *this;
+}
+
+unsigned Function::blocks_to_fill_gpu(std::uint32_t threads_per_block) const {
+  // The most that a multiprocessor of any architecture holds.
+  constexpr std::uint32_t max_warps = 64;
+  constexpr std::uint32_t max_blocks = 32;
+  return multiprocessors_ * std::min(max_blocks, max_warps / ((threads_per_block + 31) / 32));
+}
+
+}  // namespace anymetal::cuda

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+#include "backend/compiler.h"
+#include "backend/cuda/gpu.h"
+
+namespace anymetal::cuda {
+
+/// A cubin, loaded. It is what `specialize` gives, and what a KernelCall launches.
+class Function final : public backend::Kernel {
+ public:
+  /// `early_reads` is that of backend::NativeSource.
+  Function(const Gpu& gpu, const std::string& cubin, std::string name, msl::CudaVariant variant,
+           std::uint32_t early_reads = 0);
+
+  backend::KernelLimits limits() const override { return limits_; }
+  const Kernel& specialize(const backend::Command& command) const override;
+
+  FunctionObject* handle() const { return function_; }
+  const std::string& name() const { return name_; }
+  const msl::CudaVariant& variant() const { return variant_; }
+  std::uint32_t early_reads() const { return early_reads_; }
+
+  /// At least as many as can run at once. More do no harm, since blocks never wait for each other.
+  unsigned blocks_to_fill_gpu(std::uint32_t threads_per_block) const;
+
+ private:
+  std::string name_;
+  msl::CudaVariant variant_;
+  std::uint32_t early_reads_;
+  std::uint32_t multiprocessors_;
+  Owned<ModuleObject> module_;
+  FunctionObject* function_ = nullptr;
+  backend::KernelLimits limits_;
+};
+
+}  // namespace anymetal::cuda
