@@ -1,18 +1,22 @@
 #include "support/files.h"
 
 #include <fcntl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <array>
 #include <cerrno>
 #include <cstdio>
 #include <memory>
+#include <random>
 #include <system_error>
 
 #include "support/fail.h"
 
 namespace anymetal {
 namespace {
+
+constexpr std::string_view temporary_mark = ".partial-";
 
 bool write_all(int descriptor, std::string_view contents) {
   while (!contents.empty()) {
@@ -43,9 +47,11 @@ std::string read_file(const std::filesystem::path& path) {
   return contents;
 }
 
-void write_file(const std::filesystem::path& path, std::string_view contents) {
-  std::string partial = path.string() + ".XXXXXX";
-  const int descriptor = ::mkostemp(partial.data(), O_CLOEXEC);
+void write_file(const std::filesystem::path& path, std::string_view contents, FileAccess access) {
+  std::random_device random;
+  const std::string partial = fmt::format("{}{}{:08x}{:08x}", path.string(), temporary_mark, random(), random());
+  const int descriptor =
+      ::open(partial.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, access == FileAccess::Private ? 0600 : 0666);
   const bool written = descriptor >= 0 && write_all(descriptor, contents);
   const bool closed = descriptor >= 0 && ::close(descriptor) == 0;
   if (written && closed && std::rename(partial.c_str(), path.c_str()) == 0) return;
@@ -53,6 +59,18 @@ void write_file(const std::filesystem::path& path, std::string_view contents) {
   const std::string reason = last_system_error();
   if (descriptor >= 0) ::unlink(partial.c_str());
   fail<Error>("cannot write '{}': {}", path.string(), reason);
+}
+
+bool is_temporary_suffix(std::string_view suffix) {
+  return suffix.starts_with(temporary_mark);
+}
+
+void create_private_folder(const std::filesystem::path& folder) {
+  const std::filesystem::path path = folder.has_filename() ? folder : folder.parent_path();
+  std::error_code ignored;
+  std::filesystem::create_directories(path.parent_path(), ignored);
+  // With its mode from the start, since another process may look at it at once.
+  ::mkdir(path.c_str(), 0700);
 }
 
 }  // namespace anymetal

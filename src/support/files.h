@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <filesystem>
 #include <string>
 #include <string_view>
@@ -9,8 +10,19 @@ namespace anymetal {
 /// Throws ArgumentError with the path and the system's reason.
 std::string read_file(const std::filesystem::path& path);
 
-/// Replaces the file in one step, so that readers never see a part. Only the user can access it. Throws Error.
-void write_file(const std::filesystem::path& path, std::string_view contents);
+enum class FileAccess : std::uint8_t {
+  Private,  ///< Only the user's.
+  Usual,    ///< What the umask allows.
+};
+
+/// Replaces the file in one step, so that readers never see a part. Throws Error.
+void write_file(const std::filesystem::path& path, std::string_view contents, FileAccess access = FileAccess::Private);
+
+/// Whether `write_file` could have added this to a name, for the file that it then renames.
+bool is_temporary_suffix(std::string_view suffix);
+
+/// Makes the folder, for the user alone, unless it exists. A failure shows when the folder is used.
+void create_private_folder(const std::filesystem::path& folder);
 
 /// The system's words for the current `errno`.
 std::string last_system_error();
