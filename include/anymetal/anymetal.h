@@ -2,6 +2,7 @@
 
 #include "anymetal/argument.h"
 #include "anymetal/buffer.h"
+#include "anymetal/bundle.h"
 #include "anymetal/call.h"
 #include "anymetal/command_buffer.h"
 #include "anymetal/device.h"

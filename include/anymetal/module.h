@@ -1,43 +1,37 @@
 #pragma once
 
-#include <concepts>
-#include <cstdint>
+#include <cstddef>
 #include <filesystem>
 #include <memory>
+#include <span>
 #include <string>
 #include <string_view>
-#include <variant>
 #include <vector>
 
+#include "anymetal/bundle.h"
+#include "anymetal/constants.h"
 #include "anymetal/reflection.h"
 #include "anymetal/source.h"
-#include "anymetal/value.h"
 
 namespace anymetal {
 
 namespace msl {
 class Module;
 }
+namespace runtime {
+class LoadedBundle;
+}
 
-/// The value of one function constant, by name or by index.
-struct Constant {
-  Constant(std::string name, Value constant) : key(std::move(name)), value(std::move(constant)) {}
-  template <std::integral Index>
-  Constant(Index index, Value constant) : key(static_cast<std::int64_t>(index)), value(std::move(constant)) {}
-
-  std::variant<std::string, std::int64_t> key;
-  Value value;
-};
-
-using Constants = std::vector<Constant>;
-
-/// MSL source, preprocessed and reflected. It needs no device, is immutable, and is cheap to copy.
+/// Kernels and their reflection, from MSL source or from a bundle. It needs no device, is immutable, and is cheap to
+/// copy.
 class Module {
  public:
   /// Throws CompileError. Faults inside function bodies are found later, when a kernel is compiled.
   explicit Module(std::string_view text, const SourceOptions& options = {});
-  /// Messages name the file by `path`, whatever `options.name` is.
+  /// Reads source or a bundle, which takes no options. Messages name the file by `path`, whatever `options.name` is.
   static Module from_file(const std::filesystem::path& path, SourceOptions options = {});
+  /// Copies what it needs. Throws FormatError.
+  static Module from_bundle(std::span<const std::byte> bytes, std::string name = "<bundle>");
 
   const std::string& name() const;
   const std::vector<KernelInfo>& kernels() const;
@@ -50,11 +44,26 @@ class Module {
   /// The code goes to the default disk cache. Throws CompileError.
   void compile(std::string_view kernel, std::string_view target, const Constants& constants = {}) const;
 
+  /// Compiles in parallel, and reports failures as `Library::preload` does.
+  std::vector<std::byte> to_bundle(const BundleOptions& options = {}) const;
+  /// Replaces the file in one step, and only on success. Its usual extension is ".amlib".
+  void write_bundle(const std::filesystem::path& path, const BundleOptions& options = {}) const;
+
+  bool is_bundle() const { return bundle_ != nullptr; }
+  /// Empty for source.
+  std::span<const BundleEntry> bundle_entries() const;
+
   explicit Module(std::shared_ptr<const msl::Module> parsed) : parsed_(std::move(parsed)) {}
-  const std::shared_ptr<const msl::Module>& parsed() const { return parsed_; }
+  /// Throws ArgumentError for a bundle, which has no source.
+  const std::shared_ptr<const msl::Module>& parsed() const;
+  const runtime::LoadedBundle* loaded_bundle() const { return bundle_.get(); }
 
  private:
+  explicit Module(std::shared_ptr<const runtime::LoadedBundle> bundle) : bundle_(std::move(bundle)) {}
+
+  // Exactly one is set.
   std::shared_ptr<const msl::Module> parsed_;
+  std::shared_ptr<const runtime::LoadedBundle> bundle_;
 };
 
 }  // namespace anymetal

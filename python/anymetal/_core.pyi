@@ -13,6 +13,8 @@ _Index: TypeAlias = SupportsIndex | slice | EllipsisType
 _Value: TypeAlias = float | np.generic | NDArray[Any] | Sequence[_Value] | dict[str, Any]
 _Argument: TypeAlias = Tensor | Buffer | Binding | bytes | bytearray | memoryview | _Value | None
 _Constants: TypeAlias = dict[str, Any] | dict[int, Any] | dict[str | int, Any]
+_Kernels: TypeAlias = Sequence[str | tuple[str, _Constants | None]]
+_Source: TypeAlias = str | bytes | bytearray | memoryview
 _Results: TypeAlias = Tensor | Sequence[Tensor] | None
 
 @final
@@ -85,10 +87,29 @@ class FunctionConstantInfo:
     def type(self) -> TypeLayout: ...
 
 @final
+class BundleEntry:
+    @property
+    def kernel(self) -> str: ...
+    @property
+    def constants(self) -> dict[str, Any]: ...
+    @property
+    def target(self) -> str: ...
+    @property
+    def platform(self) -> str: ...
+    @property
+    def features(self) -> list[str]: ...
+    @property
+    def compiler(self) -> str: ...
+    @property
+    def fast_math(self) -> bool: ...
+    @property
+    def code_bytes(self) -> int: ...
+
+@final
 class Module:
     def __init__(
         self,
-        source: str | None = None,
+        source: _Source | None = None,
         *,
         path: _Path | None = None,
         name: str | None = None,
@@ -104,6 +125,14 @@ class Module:
     def function_constants(self) -> list[FunctionConstantInfo]: ...
     def kernel(self, name: str) -> KernelInfo: ...
     def compile(self, kernel: str, target: str, constants: _Constants | None = None) -> None: ...
+    def to_bundle(self, *, targets: Sequence[str] | None = None, kernels: _Kernels | None = None) -> bytes: ...
+    def write_bundle(
+        self, path: _Path, *, targets: Sequence[str] | None = None, kernels: _Kernels | None = None
+    ) -> None: ...
+    @property
+    def is_bundle(self) -> bool: ...
+    @property
+    def bundle_entries(self) -> list[BundleEntry]: ...
 
 @final
 class Library:
@@ -114,6 +143,7 @@ class Library:
     @property
     def function_constants(self) -> list[FunctionConstantInfo]: ...
     def pipeline(self, kernel: str, constants: _Constants | None = None) -> Pipeline: ...
+    def preload(self, kernels: _Kernels | None = None) -> None: ...
 
 @final
 class Pipeline:
@@ -123,6 +153,12 @@ class Pipeline:
     def info(self) -> KernelInfo: ...
     @property
     def max_threads_per_group(self) -> int: ...
+    @property
+    def simd_width(self) -> int: ...
+    @property
+    def static_threadgroup_memory(self) -> int: ...
+    @property
+    def max_threadgroup_memory(self) -> int: ...
     def __call__(
         self,
         *arguments: _Argument | dict[int, Any],
@@ -193,7 +229,7 @@ class Device:
     def tuned(self) -> bool: ...
     def library(
         self,
-        source: str | Module | None = None,
+        source: _Source | Module | None = None,
         *,
         path: _Path | None = None,
         name: str | None = None,

@@ -7,8 +7,10 @@
 
 #include <array>
 
+#include "anymetal/bundle.h"
 #include "bindings.h"
 #include "convert.h"
+#include "support/overloaded.h"
 
 namespace anymetal::python {
 namespace {
@@ -32,6 +34,27 @@ std::string declaration_of(const ParameterInfo& parameter) {
   const bool is_const = !parameter.writable && parameter.space != AddressSpace::Constant;
   return fmt::format("{}{} {}{} {}", is_const ? "const " : "", space_of(parameter), parameter.type.name,
                      parameter.is_reference ? '&' : '*', parameter.name);
+}
+
+nb::object from_value(const Value& value) {
+  return std::visit(Overloaded{
+                        [](const Value::List& lanes) -> nb::object {
+                          nb::list list;
+                          for (const Value& lane : lanes) list.append(from_value(lane));
+                          return list;
+                        },
+                        [](const Value::Record& /*no constant is a struct*/) -> nb::object { return nb::none(); },
+                        [](auto number) -> nb::object { return nb::cast(number); },
+                    },
+                    value.data());
+}
+
+nb::dict constants_of(const BundleEntry& entry) {
+  nb::dict constants;
+  for (const Constant& constant : entry.constants) {
+    constants[std::get<std::string>(constant.key).c_str()] = from_value(constant.value);
+  }
+  return constants;
 }
 
 /// Adds `file`, `line` and a repr, for something that is declared in the source.
@@ -83,6 +106,18 @@ void bind_reflection(nb::module_& module) {
   bind_declared<FunctionConstantInfo>(module, "FunctionConstantInfo")
       .def_ro("index", &FunctionConstantInfo::index)
       .def_ro("type", &FunctionConstantInfo::type);
+
+  nb::class_<BundleEntry>(module, "BundleEntry", nb::is_final(), "One kernel of a bundle, compiled for one target.")
+      .def_ro("kernel", &BundleEntry::kernel)
+      .def_prop_ro("constants", constants_of)
+      .def_ro("target", &BundleEntry::target)
+      .def_ro("platform", &BundleEntry::platform)
+      .def_ro("features", &BundleEntry::features)
+      .def_ro("compiler", &BundleEntry::compiler)
+      .def_ro("fast_math", &BundleEntry::fast_math)
+      .def_ro("code_bytes", &BundleEntry::code_bytes)
+      .def("__repr__",
+           [](const BundleEntry& self) { return fmt::format("<BundleEntry {} for {}>", self.kernel, self.target); });
 }
 
 }  // namespace anymetal::python

@@ -39,9 +39,19 @@ Module to_module(nb::handle source, nb::handle path, nb::handle name, nb::handle
     const std::filesystem::path file = to_path(path, "path");
     return without_gil([&] { return Module::from_file(file, options); });
   }
-  if (!PyUnicode_Check(source.ptr())) fail_type("source", "MSL text (a file goes in path=)", source);
+  if (PyBytes_Check(source.ptr()) || PyByteArray_Check(source.ptr()) || PyMemoryView_Check(source.ptr())) {
+    if (!options.include_dirs.empty() || !options.defines.empty() || options.fast_math) {
+      fail<ArgumentError>("bytes are a bundle, so include_dirs, defines and fast_math can no longer affect them");
+    }
+    const nb::bytes immutable(source);
+    const std::span bytes(static_cast<const std::byte*>(immutable.data()), immutable.size());
+    const std::string label = name.is_none() ? "<bundle>" : options.name;
+    return without_gil([&] { return Module::from_bundle(bytes, label); });
+  }
+  if (!PyUnicode_Check(source.ptr()))
+    fail_type("source", "MSL text or a bundle's bytes (a file goes in path=)", source);
   const std::string text = to_text(source, "source");
-  if (text.ends_with(".metal") && text.find_first_of("\n;") == std::string::npos) {
+  if ((text.ends_with(".metal") || text.ends_with(".amlib")) && text.find_first_of("\n;") == std::string::npos) {
     fail<ArgumentError>("the source '{}' looks like a file name; pass it as path=", text);
   }
   return without_gil([&] { return Module(text, options); });

@@ -3,10 +3,14 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <optional>
+#include <string>
 #include <string_view>
+#include <vector>
 
 #include "backend/command.h"
 #include "backend/resource.h"
+#include "bundle/contents.h"
 #include "msl/module.h"
 #include "support/disk_cache.h"
 
@@ -37,6 +41,12 @@ struct NativeSource {
   std::uint32_t early_reads = 0;
 };
 
+/// How well a bundle's code suits a device.
+struct Fit {
+  std::string refusal;  ///< Empty if the code can run. Otherwise it ends the sentence "This target ...".
+  int rank = 0;         ///< Of the code that can run, the highest is the fastest.
+};
+
 /// Builds one device's kernels. Any thread may call it.
 class Compiler : public Resource {
  public:
@@ -44,10 +54,23 @@ class Compiler : public Resource {
   virtual std::unique_ptr<Kernel> compile(const std::shared_ptr<const msl::Module>& module, const KernelInfo& kernel,
                                           const msl::ConstantValues& constants) = 0;
   virtual std::unique_ptr<Kernel> compile(const NativeSource& source) = 0;
+
+  virtual Fit fit(const bundle::Target& target) const = 0;
+  /// `code` fits. Neither this nor any dispatch of the kernel needs a compiler, and the kernel copies what it keeps.
+  virtual std::unique_ptr<Kernel> load(const KernelInfo& kernel, const bundle::Code& code) = 0;
 };
 
-/// Compiles with no device. Returns false if `target` is not one of this backend's architectures.
-using CompileFor = bool (*)(std::string_view target, const msl::Module& module, const KernelInfo& kernel,
-                            const msl::ConstantValues& constants, DiskCache& cache);
+/// A compile with no device.
+struct OfflineJob {
+  const msl::Module& module;
+  const KernelInfo& kernel;
+  const msl::ConstantValues& constants;
+  DiskCache& cache;
+  /// Otherwise it only fills the cache with what a device would compile first, and need return no code.
+  bool for_bundle = false;
+};
+
+/// Returns nullopt if `target` is not this backend's. One target may stand for several builds.
+using CompileFor = std::optional<std::vector<bundle::Code>> (*)(std::string_view target, const OfflineJob& job);
 
 }  // namespace anymetal::backend

@@ -3,13 +3,17 @@ target_sources(anymetal_backend PRIVATE
   cpu/compiler.cpp
   cpu/fiber.cpp
   cpu/host_compiler.cpp
+  cpu/instruction_sets.cpp
   cpu/lane_scheduler.cpp
+  cpu/static_memory.cpp
   cpu/subprocess.cpp
   cpu/temporary_folder.cpp
+  cuda/bundled_kernel.cpp
   cuda/compiler.cpp
   cuda/function.cpp
   cuda/kernel.cpp
-  cuda/nvrtc.cpp)
+  cuda/nvrtc.cpp
+  cuda/variants.cpp)
 
 find_package(Boost 1.74 REQUIRED COMPONENTS context)
 target_link_libraries(anymetal_backend PRIVATE Boost::context)

@@ -1,6 +1,7 @@
 #include "msl/module.h"
 
 #include <algorithm>
+#include <iterator>
 
 #include "msl/address_spaces.h"
 #include "msl/diagnostics.h"
@@ -76,10 +77,15 @@ struct KernelText {
   bool threads_wait = false;
 };
 
-KernelText translate(const Program& program, const KernelInfo& info, const ConstantValues& constants, Target target) {
+std::size_t position_of(const Program& program, const KernelInfo& info) {
   const auto found = std::ranges::find(program.kernel_infos, info.name, &KernelInfo::name);
   if (found == program.kernel_infos.end()) fail<ArgumentError>("there is no kernel named '{}'", info.name);
-  const Kernel& kernel = program.kernels[static_cast<std::size_t>(found - program.kernel_infos.begin())];
+  return static_cast<std::size_t>(found - program.kernel_infos.begin());
+}
+
+KernelText translate(const Program& program, const KernelInfo& info, const ConstantValues& constants, Target target) {
+  const std::size_t position = position_of(program, info);
+  const Kernel& kernel = program.kernels[position];
   const Tokens& tokens = program.tokens;
 
   const std::vector<Selected> selection = select_declarations(program, kernel, constants);
@@ -101,7 +107,7 @@ KernelText translate(const Program& program, const KernelInfo& info, const Const
     ++selected;
   }
   text += rewriter.render({done, tokens.size()}) + "}";
-  return {text + kernel_caller(tokens, kernel, *found, rewriter), threads_wait};
+  return {text + kernel_caller(tokens, kernel, program.kernel_infos[position], rewriter), threads_wait};
 }
 
 std::vector<EmbeddedFile> library_headers() {
@@ -114,8 +120,13 @@ struct Module::Parsed {
   Parsed(std::string_view text, const SourceOptions& source_options, std::span<const EmbeddedFile> built_in_headers)
       : options(source_options), program(tokenize(text, options, built_in_headers)) {
     std::string all;
-    for (std::size_t i = 0; i < program.tokens.size(); ++i) (all += program.tokens[i].text) += '\n';
+    for (std::size_t i = 0; i < program.tokens.size(); ++i) {
+      const Token& token = program.tokens[i];
+      fmt::format_to(std::back_inserter(all), "{} {} {} {}\n", static_cast<int>(token.kind), token.file, token.line,
+                     token.text);
+    }
     digest.add(all).add(options.fast_math ? "fast" : "precise");
+    for (const SourceFile& file : program.tokens.files()) digest.add(file.name);
   }
 
   SourceOptions options;
@@ -171,6 +182,19 @@ Translation Module::translate_for_cuda(const KernelInfo& kernel, const ConstantV
   if (variant.grid == CudaGrid::Indirect) result.options.emplace_back("-DANYMETAL_GROUP_LOOP");
   if (options().fast_math) result.options.emplace_back("--use_fast_math");
   return result;
+}
+
+std::vector<std::uint32_t> Module::constants_used(const KernelInfo& kernel, const ConstantValues& constants) const {
+  const Program& program = parsed_->program;
+  const std::vector<Selected> selection =
+      select_declarations(program, program.kernels[position_of(program, kernel)], constants);
+  std::vector<std::uint32_t> indices;
+  for (std::size_t i = 0; i < program.constants.size(); ++i) {
+    if (std::ranges::find(selection, program.constants[i], &Selected::declaration) != selection.end()) {
+      indices.push_back(program.constant_infos[i].index);
+    }
+  }
+  return indices;
 }
 
 std::string Module::explain_failure(const KernelInfo& kernel, std::string_view compiler_log) const {

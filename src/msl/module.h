@@ -53,6 +53,10 @@ struct CudaLaunchInfo {
   std::uint32_t threadgroup_offsets[31];
 };
 
+/// Bundles record this. Raise it with any change to the entry point's parameters, or to the variants that they hold.
+inline constexpr std::uint32_t cuda_abi_version = 1;
+static_assert(sizeof(CudaLaunchInfo) == 160, "a new layout needs a new cuda_abi_version");
+
 /// C++ for one kernel, which the host's compiler or NVRTC turns into code.
 struct Translation {
   std::string text;
@@ -73,7 +77,7 @@ class Module {
   const std::vector<KernelInfo>& kernels() const;
   const std::vector<FunctionConstantInfo>& function_constants() const;
 
-  /// Covers the preprocessed text, with what it included, and the options that affect the code.
+  /// Covers all that affects the code or the reflection: the preprocessed text, where it stands, and the options.
   const Digest& digest() const;
 
   /// `kernel` is an element of `kernels()`. These throw CompileError for what the translator refuses, and
@@ -81,6 +85,9 @@ class Module {
   Translation translate_for_cpu(const KernelInfo& kernel, const ConstantValues& constants) const;
   Translation translate_for_cuda(const KernelInfo& kernel, const ConstantValues& constants,
                                  const CudaVariant& variant) const;
+
+  /// The indices of the function constants, set or not, that the translation depends on. It throws as they do.
+  std::vector<std::uint32_t> constants_used(const KernelInfo& kernel, const ConstantValues& constants) const;
 
   /// Rewrites the log of a failed compile of a translation into a message about the user's files and lines alone.
   std::string explain_failure(const KernelInfo& kernel, std::string_view compiler_log) const;

@@ -1,7 +1,9 @@
 anymetal_add_layer(runtime
   allocation.cpp
   buffer.cpp
+  bundles.cpp
   command_list.cpp
+  compile_jobs.cpp
   constants.cpp
   device.cpp
   device_registry.cpp

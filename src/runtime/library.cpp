@@ -1,24 +1,70 @@
 #include "anymetal/library.h"
 
+#include <set>
+
+#include "runtime/bundles.h"
+#include "runtime/compile_jobs.h"
 #include "runtime/constants.h"
 #include "runtime/device_state.h"
 
 namespace anymetal {
+namespace {
+
+Pipeline get_pipeline(runtime::DeviceState& device, const Module& module, const KernelInfo& info,
+                      const msl::ConstantValues& values) {
+  const runtime::LoadedBundle* bundle = module.loaded_bundle();
+  Digest key = bundle != nullptr ? bundle->digest() : module.parsed()->digest();
+  key.add(info.name);
+  for (const auto& [index, bytes] : values) {
+    key.add(std::to_string(index)).add({reinterpret_cast<const char*>(bytes.data()), bytes.size()});
+  }
+  return device.pipelines().get_or_build(key, [&] {
+    backend::Compiler& compiler = device.backend().compiler();
+    auto kernel = bundle != nullptr
+                      ? compiler.load(info, bundle->select(info, values, compiler, device.backend().info()))
+                      : compiler.compile(module.parsed(), info, values);
+    return runtime::PipelineState{device, info, std::move(kernel)};
+  });
+}
+
+void run_jobs(const runtime::DeviceState& device, std::span<const runtime::CompileJob> jobs) {
+  runtime::require_original_process();
+  runtime::run_compile_jobs(jobs, device.options().threads.value_or(1));
+}
+
+}  // namespace
 
 Pipeline Library::pipeline(std::string_view kernel, const Constants& constants) const {
   runtime::require_original_process();
   const KernelInfo& info = module_.kernel(kernel);
-  const msl::ConstantValues values = runtime::resolve_constants(module_, constants);
+  return get_pipeline(*device_, module_, info, runtime::resolve_constants(module_, constants));
+}
 
-  Digest key = module_.parsed()->digest();
-  key.add(kernel);
-  for (const auto& [index, bytes] : values) {
-    key.add(std::to_string(index)).add({reinterpret_cast<const char*>(bytes.data()), bytes.size()});
+void Library::preload(const std::vector<Specialization>& kernels) const {
+  std::vector<runtime::CompileJob> jobs;
+  jobs.reserve(kernels.size());
+  for (const Specialization& each : kernels) {
+    jobs.push_back({runtime::describe(each), [this, &each] { pipeline(each.kernel, each.constants); }});
   }
-  return device_->pipelines().get_or_build(key, [&] {
-    return runtime::PipelineState{*device_, info,
-                                  device_->backend().compiler().compile(module_.parsed(), info, values)};
-  });
+  run_jobs(*device_, jobs);
+}
+
+void Library::preload() const {
+  const runtime::LoadedBundle* bundle = module_.loaded_bundle();
+  if (bundle == nullptr) return preload(runtime::every_kernel(module_));
+
+  std::set<std::pair<std::string, msl::ConstantValues>> distinct;
+  for (const bundle::Entry& entry : bundle->contents().entries) {
+    distinct.emplace(entry.kernel, runtime::values_of(entry));
+  }
+  std::vector<runtime::CompileJob> jobs;
+  jobs.reserve(distinct.size());
+  for (const auto& each : distinct) {
+    const Specialization named{each.first, runtime::decode_constants(module_.function_constants(), each.second)};
+    jobs.push_back({runtime::describe(named),
+                    [this, &each] { get_pipeline(*device_, module_, module_.kernel(each.first), each.second); }});
+  }
+  run_jobs(*device_, jobs);
 }
 
 Device Pipeline::device() const {
@@ -31,6 +77,18 @@ const KernelInfo& Pipeline::info() const {
 
 std::uint32_t Pipeline::max_threads_per_group() const {
   return state_->kernel->limits().max_threads_per_group;
+}
+
+std::uint32_t Pipeline::simd_width() const {
+  return state_->kernel->limits().simd_width;
+}
+
+std::size_t Pipeline::static_threadgroup_memory() const {
+  return state_->kernel->limits().static_threadgroup_bytes;
+}
+
+std::size_t Pipeline::max_threadgroup_memory() const {
+  return state_->kernel->limits().max_threadgroup_bytes;
 }
 
 }  // namespace anymetal

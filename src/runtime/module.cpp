@@ -2,7 +2,8 @@
 
 #include <algorithm>
 
-#include "backend/registry.h"
+#include "bundle/container.h"
+#include "runtime/bundles.h"
 #include "runtime/constants.h"
 #include "runtime/options.h"
 #include "support/fail.h"
@@ -29,6 +30,15 @@ std::string nearest_kernel_names(const std::vector<KernelInfo>& kernels, std::st
   return names.empty() ? "none" : text;
 }
 
+DiskCache default_disk_cache() {
+  return DiskCache(runtime::resolve_options({}).cache_dir.value());
+}
+
+std::string build_bundle(const Module& module, const BundleOptions& options) {
+  DiskCache cache = default_disk_cache();
+  return runtime::build_bundle(module, options, cache, runtime::resolve_options({}).threads.value());
+}
+
 }  // namespace
 
 Module::Module(std::string_view text, const SourceOptions& options)
@@ -36,19 +46,41 @@ Module::Module(std::string_view text, const SourceOptions& options)
 
 Module Module::from_file(const std::filesystem::path& path, SourceOptions options) {
   options.name = path.string();
-  return Module(read_file(path), options);
+  const std::string file = read_file(path);
+  if (!bundle::is_binary(file) && path.extension() != bundle::file_extension) return Module(file, options);
+
+  Module module = from_bundle(std::as_bytes(std::span(file)), options.name);
+  if (!options.include_dirs.empty() || !options.defines.empty() || options.fast_math) {
+    fail<ArgumentError>("{} is a bundle, so include folders, defines and fast math can no longer affect it",
+                        options.name);
+  }
+  return module;
+}
+
+Module Module::from_bundle(std::span<const std::byte> bytes, std::string name) {
+  const std::string_view file(reinterpret_cast<const char*>(bytes.data()), bytes.size());
+  return Module(std::make_shared<const runtime::LoadedBundle>(file, std::move(name)));
 }
 
 const std::string& Module::name() const {
-  return parsed_->options().name;
+  return bundle_ ? bundle_->name() : parsed_->options().name;
 }
 
 const std::vector<KernelInfo>& Module::kernels() const {
-  return parsed_->kernels();
+  return bundle_ ? bundle_->contents().kernels : parsed_->kernels();
 }
 
 const std::vector<FunctionConstantInfo>& Module::function_constants() const {
-  return parsed_->function_constants();
+  return bundle_ ? bundle_->contents().function_constants : parsed_->function_constants();
+}
+
+std::span<const BundleEntry> Module::bundle_entries() const {
+  return bundle_ ? bundle_->entries() : std::span<const BundleEntry>();
+}
+
+const std::shared_ptr<const msl::Module>& Module::parsed() const {
+  if (bundle_) fail<ArgumentError>("{} is a bundle, which has no source to compile", name());
+  return parsed_;
 }
 
 const KernelInfo& Module::kernel(std::string_view name) const {
@@ -61,11 +93,24 @@ const KernelInfo& Module::kernel(std::string_view name) const {
 void Module::compile(std::string_view kernel, std::string_view target, const Constants& constants) const {
   const KernelInfo& info = this->kernel(kernel);
   const msl::ConstantValues values = runtime::resolve_constants(*this, constants);
-  DiskCache cache(runtime::resolve_options({}).cache_dir.value());
-  for (const backend::Driver& driver : backend::drivers()) {
-    if (driver.compile(target, *parsed_, info, values, cache)) return;
+  DiskCache cache = default_disk_cache();
+  runtime::compile_for_target(target, {*parsed(), info, values, cache});
+}
+
+std::vector<std::byte> Module::to_bundle(const BundleOptions& options) const {
+  const std::string file = build_bundle(*this, options);
+  const std::span bytes = std::as_bytes(std::span(file));
+  return {bytes.begin(), bytes.end()};
+}
+
+void Module::write_bundle(const std::filesystem::path& path, const BundleOptions& options) const {
+  namespace fs = std::filesystem;
+  std::error_code absent;
+  if (fs::exists(path, absent) && !fs::is_regular_file(path, absent)) {
+    fail<ArgumentError>("cannot write a bundle to '{}', which is not a regular file", path.string());
   }
-  fail<ArgumentError>("there is no target '{}'; the targets are cpu and NVIDIA architectures such as sm_90", target);
+  if (fs::equivalent(path, name(), absent)) fail<ArgumentError>("the bundle would replace its source, '{}'", name());
+  write_file(path, build_bundle(*this, options), FileAccess::Usual);
 }
 
 }  // namespace anymetal

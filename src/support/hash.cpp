@@ -21,4 +21,10 @@ std::string Digest::hex() const {
   return fmt::format("{:016x}{:016x}", high_, low_);
 }
 
+std::string xxh3_128(std::string_view bytes) {
+  XXH128_canonical_t canonical;
+  XXH128_canonicalFromHash(&canonical, XXH3_128bits(bytes.data(), bytes.size()));
+  return {reinterpret_cast<const char*>(canonical.digest), sizeof(canonical.digest)};
+}
+
 }  // namespace anymetal

@@ -23,4 +23,7 @@ class Digest {
   std::uint64_t low_ = 0;
 };
 
+/// The 16 bytes of XXH3-128 in their canonical order, for formats that others may read.
+std::string xxh3_128(std::string_view bytes);
+
 }  // namespace anymetal

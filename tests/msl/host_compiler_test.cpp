@@ -2,6 +2,7 @@
 #include <filesystem>
 
 #include "backend/cpu/compiled_kernel.h"
+#include "backend/cpu/host_compiler.h"
 #include "backend/cpu/temporary_folder.h"
 #include "msl/kernel_test.h"
 #include "support/files.h"
@@ -28,7 +29,7 @@ class HostCompiler : public ::testing::Test {
  protected:
   cpu::CompiledKernel compile(const std::string& source) {
     const msl::Module module(prelude + source, {});
-    return {module, module.kernels().at(0), {}, cache_};
+    return cpu::CompiledKernel(cpu::compile_shared_library(module, module.kernels().at(0), {}, cache_));
   }
 
   std::string script(const std::string& commands) const {

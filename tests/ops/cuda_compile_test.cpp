@@ -41,6 +41,10 @@ class CompileOnlyBackend final : public backend::Backend, public backend::Compil
   std::unique_ptr<backend::Kernel> compile(const backend::NativeSource& source) override {
     return note(source.info, cuda::compile_native(source, 90, cache_));
   }
+  backend::Fit fit(const bundle::Target& /*target*/) const override { return {"cannot run here"}; }
+  std::unique_ptr<backend::Kernel> load(const KernelInfo& /*kernel*/, const bundle::Code& /*code*/) override {
+    throw DeviceError("no code fits this device");
+  }
   std::unique_ptr<backend::Queue> create_queue() override { return std::make_unique<Queue>(); }
   std::shared_ptr<backend::Executable> prepare(std::span<const backend::Command> /*commands*/) override {
     return std::make_shared<backend::Executable>();

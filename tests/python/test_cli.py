@@ -93,6 +93,39 @@ def test_compile():
     assert anymetal("compile k.metal --kernel saxpy").stdout.startswith("compiled saxpy for cpu")
 
 
+def test_a_bundle_is_inspected_and_run_like_its_source(device):
+    targets = f"--target cpu:native --target {device.info.architecture}"
+    written = json.loads(anymetal(f"compile k.metal -o k.amlib {targets} --constant offset=-5 --json").stdout)
+    assert written["bytes"] == Path("k.amlib").stat().st_size
+    assert {entry["kernel"]: entry["constants"] for entry in written["entries"]} == {
+        "saxpy": {},
+        "mix_all": {"offset": -5},
+    }
+    from_source = json.loads(anymetal("inspect k.metal --json").stdout)
+    Path("k.metal").unlink()
+    from_bundle = json.loads(anymetal("inspect k.amlib --json").stdout)
+    assert from_bundle == from_source | {"file": "k.amlib", "entries": written["entries"]}
+    assert "code for mix_all offset=-5" in anymetal("inspect k.amlib").stdout
+
+    anymetal(f"run k.amlib saxpy x.npy inout:y.npy 3 --threads 6 --device {device.name}")
+    np.testing.assert_array_equal(np.load("y.npy"), 3 * X + 1)
+
+
+def test_bundle_errors_have_their_exit_codes():
+    before = folder_contents()
+    assert "function constant 'offset'" in anymetal("compile k.metal -o k.amlib", 2).stderr
+    assert "replace its source" in anymetal("compile k.metal -o ./k.metal --kernel saxpy", 2).stderr
+    assert "cannot write" in anymetal("compile k.metal -o absent/k.amlib --kernel saxpy", 1).stderr
+    assert folder_contents() == before
+
+    assert "wrote k.amlib" in anymetal("compile k.metal -o k.amlib --kernel saxpy").stdout
+    assert "it has saxpy" in anymetal("run k.amlib mix_all --threads 1", 2).stderr
+    assert "no source" in anymetal("compile k.amlib", 2).stderr
+    assert "is a bundle" in anymetal("inspect k.amlib -D A", 2).stderr
+    Path("k.amlib").write_bytes(Path("k.amlib").read_bytes()[:-1])
+    assert "truncated" in anymetal("inspect k.amlib", 1).stderr
+
+
 @pytest.mark.parametrize("a", ["2.5", "-2", "-.5", "-1e-3", "-inf"])
 def test_run_writes_an_output(device, a):
     anymetal(f"run k.metal saxpy y.npy out:z.npy:float32:2x3 {a} --threads 6 --device {device.name}")

@@ -70,7 +70,7 @@ def test_files_include_folders_and_defines(device, tmp_path):
         ({}, am.ArgumentError, "either the source text or path="),
         ({"source": "kernels/k.metal"}, am.ArgumentError, "pass it as path="),
         ({"path": "absent.metal"}, am.ArgumentError, "cannot read 'absent.metal'"),
-        ({"source": b""}, TypeError, "^source must be MSL text"),
+        ({"source": 3}, TypeError, "^source must be MSL text"),
         ({"source": "", "include_dirs": "include"}, TypeError, "^include_dirs must be a list of paths, not str$"),
         ({"source": "", "defines": {"A": None}}, TypeError, "^each value of defines must be"),
     ],

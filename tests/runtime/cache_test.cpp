@@ -1,36 +1,14 @@
-#include <unistd.h>
-
-#include <filesystem>
+#include <future>
 #include <thread>
 
 #include "runtime/kernels.h"
-#include "support/disk_cache.h"
 #include "support/each_device.h"
 #include "support/files.h"
+#include "support/once_map.h"
+#include "support/scratch_folder.h"
 
 namespace anymetal::testing {
 namespace {
-
-namespace fs = std::filesystem;
-
-class ScratchFolder {
- public:
-  ScratchFolder() : path_(fs::temp_directory_path() / "anymetal test XXXXXX") {
-    std::string pattern = path_.string();
-    path_ = ::mkdtemp(pattern.data());
-  }
-  ScratchFolder(const ScratchFolder&) = delete;
-  ScratchFolder& operator=(const ScratchFolder&) = delete;
-  ~ScratchFolder() {
-    std::error_code ignored;
-    fs::remove_all(path_, ignored);
-  }
-
-  const fs::path& path() const { return path_; }
-
- private:
-  fs::path path_;
-};
 
 class Caches : public EachDevice {
  protected:
@@ -80,33 +58,80 @@ TEST_P(Caches, ManyThreadsShareOneCompileAndAnotherDeviceFindsItOnDisk) {
   EXPECT_GE(warm.counters().at("disk_cache_hits"), 1);
 }
 
-TEST(DiskCacheTest, ADamagedOrForeignEntryIsRebuilt) {
-  const ScratchFolder folder;
-  DiskCache cache(folder.path());
-  const Digest key = Digest().add("key");
-  const fs::path entry = folder.path() / key.hex();
-  const auto fetch = [&] { return cache.get_or_build(key, [] { return "contents"; }); };
-  const std::vector<std::function<void()>> damages{
-      [&] { fs::resize_file(entry, 0); },
-      [&] { fs::resize_file(entry, fs::file_size(entry) - 1); },
-      [&] { write_file(entry, read_file(entry).substr(0, 32) + "Contents"); },
-      [&] { fs::permissions(entry, fs::perms::others_write, fs::perm_options::add); },
+TEST_P(Caches, KernelsOfOneNameKeepTheirOwnCodeInOneCommandBuffer) {
+  const auto source = [](std::string_view value) {
+    return "constant uint c [[function_constant(0)]];\n"
+           "#ifdef __FAST_MATH__\n#define MODE 1000\n#else\n#define MODE 0\n#endif\n"
+           "kernel void k(device uint* x) { x[0] += MODE + c + " +
+           std::string(value) + "; }";
   };
-  fetch();
-  for (const auto& damage : damages) {
-    const std::uint64_t builds = cache.builds();
-    damage();
-    EXPECT_EQ(fetch(), "contents");
-    EXPECT_EQ(fetch(), "contents");
-    EXPECT_EQ(cache.builds(), builds + 1);
+  const std::vector<Pipeline> pipelines{
+      device().library(source("1")).pipeline("k", {{"c", 0}}),
+      device().library(source("2")).pipeline("k", {{"c", 0}}),
+      device().library(source("2")).pipeline("k", {{"c", 10}}),
+      device().library(source("2"), {.fast_math = true}).pipeline("k", {{"c", 10}}),
+  };
+  const Buffer results = device().upload(Words(pipelines.size()));
+  const CommandBuffer commands(device());
+  for (std::size_t i = 0; i < pipelines.size(); ++i) {
+    commands.dispatch(pipelines[i], {results.range(4 * i, 4)}, {.threads = {1}});
   }
+  device().stream().submit(commands);
+  EXPECT_EQ(download<std::uint32_t>(results), (Words{1, 2, 12, 1012}));
 }
 
-TEST(DiskCacheTest, AFolderThatCannotBeMadeOnlyCostsTime) {
-  const ScratchFolder folder;
-  write_file(folder.path() / "file", "");
-  DiskCache cache(folder.path() / "file" / "cache");
-  EXPECT_EQ(cache.get_or_build(Digest(), [] { return "built"; }), "built");
+TEST_P(Caches, APipelineReflectsItsOwnSource) {
+  const std::string source = "kernel void k(device uint* x) { x[0] = 5; }";
+  const auto location = [&](const std::string& text, const std::string& name) {
+    const SourceLocation found = device().library(text, {.name = name}).pipeline("k").info().location;
+    return found.file + ":" + std::to_string(found.line);
+  };
+  EXPECT_EQ(location(source, "a.metal"), "a.metal:1");
+  EXPECT_EQ(location(source, "b.metal"), "b.metal:1");
+  EXPECT_EQ(location("\n" + source, "b.metal"), "b.metal:2");
+}
+
+TEST_P(Caches, ManyThreadsShareOneVariantForANewPatternOfArguments) {
+  const Device cold = Device::open(GetParam(), {.cache_dir = folder.path()});
+  const Pipeline copy =
+      cold.library("kernel void k(device uint* x, constant uint& value) { x[0] = value; }").pipeline("k");
+  std::vector<std::thread> threads;
+  for (std::uint32_t id = 0; id < 16; ++id) {
+    threads.emplace_back([&, id] {
+      Words result{99};
+      const Buffer buffer = cold.upload(result);
+      cold.stream().dispatch(copy, {buffer, cold.upload(Words{id})}, {.threads = {1}});
+      cold.stream().download(buffer, result);
+      EXPECT_EQ(result[0], id);
+    });
+  }
+  for (std::thread& thread : threads) thread.join();
+  EXPECT_EQ(cold.counters().at("compiles"), GetParam() == "cpu" ? 1 : 2);
+}
+
+TEST(OnceMapTest, ASlowBuildBlocksNoOtherKey) {
+  OnceMap<int, int> map;
+  std::promise<void> started;
+  std::promise<void> other_is_done;
+  std::thread slow([&] {
+    map.get_or_build(1, [&] {
+      started.set_value();
+      EXPECT_EQ(other_is_done.get_future().wait_for(std::chrono::seconds(30)), std::future_status::ready);
+      return 10;
+    });
+  });
+  started.get_future().wait();
+  EXPECT_EQ(map.get_or_build(2, [] { return 20; }), 20);
+  other_is_done.set_value();
+  EXPECT_EQ(map.get_or_build(1, [] { return -1; }), 10);
+  slow.join();
+}
+
+TEST(OnceMapTest, AFailureIsNotKept) {
+  OnceMap<int, int> map;
+  EXPECT_THROW(map.get_or_build(1, []() -> int { throw CompileError("planted"); }), CompileError);
+  EXPECT_EQ(map.get_or_build(1, [] { return 10; }), 10);
+  EXPECT_EQ(map.hits(), 0);
 }
 
 }  // namespace

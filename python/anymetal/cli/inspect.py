@@ -1,5 +1,7 @@
 """`anymetal inspect`."""
 
+import json
+import math
 from collections.abc import Iterator
 
 import anymetal as am
@@ -14,7 +16,7 @@ def inspect(
     constants: ConstantOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """List kernels, their arguments, and function constants."""
+    """List kernels, their arguments, function constants, and a bundle's compiled code."""
     module = read_module(file, include_dirs, defines)
     parse_constants(constants, module)  # Reflection does not depend on them, but a misspelt one is still reported.
     if as_json:
@@ -36,6 +38,39 @@ def _describe(module: am.Module) -> Iterator[str]:
                     yield from _describe_fields(parameter.type)
     for constant in module.function_constants:
         yield f"constant {constant.type.name} {constant.name} [[function_constant({constant.index})]]"
+    yield from describe_entries(module.bundle_entries)
+
+
+def describe_entries(entries: list[am.BundleEntry]) -> Iterator[str]:
+    for target in dict.fromkeys(entry.target for entry in entries):
+        same = [entry for entry in entries if entry.target == target]
+        first = same[0]
+        yield f"target {target}  ({first.platform}, {first.compiler}{', fast math' if first.fast_math else ''})"
+        if first.features:
+            yield f"  needs {' '.join(first.features)}"
+        for entry in same:
+            values = (f"{name}={json.dumps(value)}" for name, value in entry.constants.items())
+            yield f"  code for {' '.join([entry.kernel, *values])}: {entry.code_bytes} bytes"
+
+
+def entry_as_json(entry: am.BundleEntry) -> dict[str, object]:
+    return {
+        "kernel": entry.kernel,
+        "constants": {name: _constant_as_json(value) for name, value in entry.constants.items()},
+        "target": entry.target,
+        "platform": entry.platform,
+        "features": entry.features,
+        "compiler": entry.compiler,
+        "fast_math": entry.fast_math,
+        "code_bytes": entry.code_bytes,
+    }
+
+
+def _constant_as_json(value: object) -> object:
+    """JSON has no infinity and no NaN, so those become the text that `--constant` takes."""
+    if isinstance(value, list):
+        return [_constant_as_json(lane) for lane in value]
+    return str(value) if isinstance(value, float) and not math.isfinite(value) else value
 
 
 def _describe_fields(layout: am.TypeLayout) -> Iterator[str]:
@@ -61,6 +96,7 @@ def _module_as_json(module: am.Module) -> dict[str, object]:
             {"name": constant.name, "index": constant.index, "type": _type_as_json(constant.type)}
             for constant in module.function_constants
         ],
+        "entries": [entry_as_json(entry) for entry in module.bundle_entries],
     }
 
 

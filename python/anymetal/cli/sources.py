@@ -1,4 +1,4 @@
-"""The options with which the kernel commands read a .metal file."""
+"""The options with which the kernel commands read a .metal file or a bundle."""
 
 from pathlib import Path
 from typing import Annotated, Any
@@ -8,7 +8,7 @@ import typer
 import anymetal as am
 from anymetal.cli.literals import parse_value
 
-FileArgument = Annotated[Path, typer.Argument(metavar="FILE.metal", help="The source file.")]
+FileArgument = Annotated[Path, typer.Argument(metavar="FILE", help="MSL source, or a bundle.")]
 IncludeOption = Annotated[list[Path] | None, typer.Option("-I", metavar="DIR", help="Search a folder for includes.")]
 DefineOption = Annotated[list[str] | None, typer.Option("-D", metavar="NAME[=VALUE]", help="Define a macro.")]
 ConstantOption = Annotated[

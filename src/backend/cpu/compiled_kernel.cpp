@@ -6,12 +6,13 @@
 #include <numeric>
 #include <vector>
 
-#include "backend/cpu/host_compiler.h"
 #include "backend/cpu/lane_scheduler.h"
+#include "backend/cpu/static_memory.h"
 #include "backend/cpu/temporary_folder.h"
 #include "msl/stdlib/cpu_abi.h"
 #include "support/fail.h"
 #include "support/files.h"
+#include "support/hash.h"
 
 namespace anymetal::cpu {
 namespace {
@@ -59,11 +60,8 @@ struct CompiledKernel::Loaded {
   abi::RunLane run_lane;
 };
 
-CompiledKernel::CompiledKernel(const msl::Module& module, const KernelInfo& kernel,
-                               const msl::ConstantValues& constants, DiskCache& cache)
-    : loaded_(std::make_unique<Loaded>(
-          compile_shared_library(module.translate_for_cpu(kernel, constants), cache,
-                                 [&](std::string_view log) { return module.explain_failure(kernel, log); }))) {}
+CompiledKernel::CompiledKernel(const std::string& library)
+    : loaded_(std::make_unique<Loaded>(library)), static_threadgroup_bytes_(measure_threadgroup_variables(library)) {}
 
 CompiledKernel::~CompiledKernel() = default;
 

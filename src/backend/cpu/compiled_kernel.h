@@ -5,9 +5,7 @@
 #include <cstdint>
 #include <memory>
 #include <span>
-
-#include "msl/module.h"
-#include "support/disk_cache.h"
+#include <string>
 
 namespace anymetal::cpu {
 
@@ -26,15 +24,16 @@ struct KernelLaunch {
 /// An MSL kernel, compiled by the host's C++ compiler and loaded into this process.
 class CompiledKernel {
  public:
-  /// Throws CompileError, also when there is no compiler.
-  CompiledKernel(const msl::Module& module, const KernelInfo& kernel, const msl::ConstantValues& constants,
-                 DiskCache& cache);
+  /// Takes the bytes of the shared library. Throws CompileError if the system cannot load it.
+  explicit CompiledKernel(const std::string& library);
   CompiledKernel(const CompiledKernel&) = delete;
   CompiledKernel& operator=(const CompiledKernel&) = delete;
   ~CompiledKernel();
 
   /// Whether each thread needs a fiber, because the kernel has barriers or SIMD-group operations.
   bool uses_fibers() const;
+  /// Of the threadgroup variables that the kernel declares itself.
+  std::size_t static_threadgroup_bytes() const { return static_threadgroup_bytes_; }
 
   /// Runs the groups numbered [first, end), x fastest, on the calling thread. Many threads may call this at once.
   /// Throws DeviceError if the kernel cannot go on, and OutOfMemoryError if there is no room for its fibers.
@@ -43,6 +42,7 @@ class CompiledKernel {
  private:
   struct Loaded;
   std::unique_ptr<const Loaded> loaded_;
+  std::size_t static_threadgroup_bytes_;
 };
 
 }  // namespace anymetal::cpu

@@ -1,9 +1,16 @@
 #include "backend/cpu/compiler.h"
 
+#include <algorithm>
+
+#include "backend/cpu/host_compiler.h"
+#include "backend/cpu/instruction_sets.h"
+#include "msl/stdlib/cpu_abi.h"
 #include "support/fail.h"
 
 namespace anymetal::cpu {
 namespace {
+
+constexpr const char* binary_name = "library";
 
 class Compiler final : public backend::Compiler {
  public:
@@ -11,11 +18,25 @@ class Compiler final : public backend::Compiler {
 
   std::unique_ptr<backend::Kernel> compile(const std::shared_ptr<const msl::Module>& module, const KernelInfo& kernel,
                                            const msl::ConstantValues& constants) override {
-    return std::make_unique<Kernel>(*module, kernel, constants, cache_);
+    return std::make_unique<Kernel>(compile_shared_library(*module, kernel, constants, cache_));
   }
 
   std::unique_ptr<backend::Kernel> compile(const backend::NativeSource& source) override {
     fail<ArgumentError>("'{}' is not written for the CPU, whose tuned ops are native commands", source.info.name);
+  }
+
+  backend::Fit fit(const bundle::Target& target) const override {
+    if (auto refusal = target.refusal_on(host_platform(), abi::version)) return {*refusal};
+    std::string missing;
+    for (const std::string& feature : target.features) {
+      if (!host_has_feature(feature)) missing += (missing.empty() ? "" : ", ") + feature;
+    }
+    if (!missing.empty()) return {"needs features that this CPU lacks: " + missing};
+    return {.rank = static_cast<int>(target.features.size())};
+  }
+
+  std::unique_ptr<backend::Kernel> load(const KernelInfo& /*kernel*/, const bundle::Code& code) override {
+    return std::make_unique<Kernel>(code.binary(binary_name));
   }
 
  private:
@@ -24,15 +45,36 @@ class Compiler final : public backend::Compiler {
 
 }  // namespace
 
+backend::KernelLimits Kernel::limits() const {
+  const std::size_t taken = code_.static_threadgroup_bytes();
+  return {.max_threads_per_group = kernel_limits.max_threads_per_group,
+          .max_threadgroup_bytes = max_threadgroup_bytes - std::min<std::size_t>(taken, max_threadgroup_bytes),
+          .static_threadgroup_bytes = taken,
+          .simd_width = abi::simd_width};
+}
+
 std::unique_ptr<backend::Compiler> create_compiler(DiskCache& cache) {
   return std::make_unique<Compiler>(cache);
 }
 
-bool compile_for(std::string_view target, const msl::Module& module, const KernelInfo& kernel,
-                 const msl::ConstantValues& constants, DiskCache& cache) {
-  if (target != "cpu") return false;
-  const CompiledKernel compiled(module, kernel, constants, cache);
-  return true;
+std::optional<std::vector<bundle::Code>> compile_for(std::string_view target, const backend::OfflineJob& job) {
+  std::vector<bundle::Code> builds;
+  if (target == "cpu" && !job.for_bundle) {
+    const CompiledKernel loads(compile_shared_library(job.module, job.kernel, job.constants, job.cache));
+    return builds;
+  }
+  // These are not loaded, since this processor may lack their features.
+  for (const InstructionSet& set : instruction_sets_for(target)) {
+    bundle::Code& code = builds.emplace_back();
+    code.binaries[binary_name] = compile_shared_library(job.module, job.kernel, job.constants, job.cache, set.name);
+    code.target = {.name = "cpu:" + set.name,
+                   .platform = host_platform(),
+                   .features = set.features,
+                   .compiler = describe_compiler(job.cache),
+                   .abi = abi::version};
+  }
+  if (builds.empty()) return std::nullopt;
+  return builds;
 }
 
 }  // namespace anymetal::cpu

@@ -9,10 +9,9 @@ inline constexpr backend::KernelLimits kernel_limits{1024, max_threadgroup_bytes
 
 class Kernel final : public backend::Kernel {
  public:
-  Kernel(const msl::Module& module, const KernelInfo& info, const msl::ConstantValues& constants, DiskCache& cache)
-      : code_(module, info, constants, cache) {}
+  explicit Kernel(const std::string& library) : code_(library) {}
 
-  backend::KernelLimits limits() const override { return kernel_limits; }
+  backend::KernelLimits limits() const override;
   const CompiledKernel& code() const { return code_; }
 
  private:
@@ -21,7 +20,6 @@ class Kernel final : public backend::Kernel {
 
 std::unique_ptr<backend::Compiler> create_compiler(DiskCache& cache);
 
-bool compile_for(std::string_view target, const msl::Module& module, const KernelInfo& kernel,
-                 const msl::ConstantValues& constants, DiskCache& cache);
+std::optional<std::vector<bundle::Code>> compile_for(std::string_view target, const backend::OfflineJob& job);
 
 }  // namespace anymetal::cpu

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <fstream>
+#include <functional>
 #include <optional>
 #include <sstream>
 #include <vector>
@@ -96,12 +97,18 @@ std::vector<std::string> code_generation_flags() {
       "-fdiagnostics-color=never",
       // A frame that would not fit on a fiber is an error here, not a crash later.
       fmt::format("-Wframe-larger-than={}", Fiber::stack_size * 3 / 4),
-#ifdef __x86_64__
-      "-march=native",
-#elif !defined(__APPLE__)
-      "-mcpu=native",
-#endif
   };
+}
+
+std::vector<std::string> processor_flags(std::optional<std::string_view> instruction_set) {
+  if (instruction_set) return {fmt::format("-march={}", *instruction_set)};
+#ifdef __x86_64__
+  return {"-march=native"};
+#elif !defined(__APPLE__)
+  return {"-mcpu=native"};
+#else
+  return {};
+#endif
 }
 
 /// Makes the warning about a large stack frame an error. No flag does that for both clang++ and g++.
@@ -140,11 +147,14 @@ std::string run_compiler(const fs::path& compiler, const std::vector<std::string
 
 }  // namespace
 
-std::string compile_shared_library(const msl::Translation& source, DiskCache& cache,
-                                   const std::function<std::string(std::string_view log)>& explain) {
+std::string compile_shared_library(const msl::Module& module, const KernelInfo& kernel,
+                                   const msl::ConstantValues& constants, DiskCache& cache,
+                                   std::optional<std::string_view> instruction_set) {
+  const msl::Translation source = module.translate_for_cpu(kernel, constants);
   static const Digest processor = Digest().add(describe_processor());
   const fs::path compiler = find_compiler();
   std::vector<std::string> flags = code_generation_flags();
+  for (std::string& flag : processor_flags(instruction_set)) flags.push_back(std::move(flag));
   flags.insert(flags.end(), source.options.begin(), source.options.end());
 #ifndef __APPLE__
   // Kernels need no C++ library, and linking it would take longer than compiling them.
@@ -152,11 +162,23 @@ std::string compile_shared_library(const msl::Translation& source, DiskCache& ca
                {"-fstack-clash-protection", "-nodefaultlibs", "-Wl,--no-undefined", "-lm", "-lc", "-lgcc"});
 #endif
 
-  Digest key = processor;
+  Digest key = instruction_set ? Digest() : processor;
   key.add(identity_of(compiler)).add(source.text);
   for (const EmbeddedFile& header : source.headers) key.add(header.name).add(header.text);
   for (const std::string& flag : flags) key.add(flag);
+  const auto explain = [&](std::string_view log) { return module.explain_failure(kernel, log); };
   return cache.get_or_build(key, [&] { return run_compiler(compiler, flags, source, explain); });
+}
+
+std::string describe_compiler(DiskCache& cache) {
+  const fs::path compiler = find_compiler();
+  return cache.get_or_build(Digest().add(identity_of(compiler)).add("--version"), [&] {
+    const TemporaryFolder folder;
+    const fs::path log = folder.path() / "log";
+    const bool answered = run_process({compiler, "--version"}, log).exit_code.value_or(0) == 0;
+    const std::string text = answered ? read_file(log) : "";
+    return text.empty() ? compiler.filename().string() : text.substr(0, text.find('\n'));
+  });
 }
 
 }  // namespace anymetal::cpu

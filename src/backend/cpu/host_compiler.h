@@ -1,6 +1,6 @@
 #pragma once
 
-#include <functional>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -9,9 +9,13 @@
 
 namespace anymetal::cpu {
 
-/// Compiles a translation to the bytes of a shared library, with `ANYMETAL_CXX` or else the clang++ or g++ on PATH.
-/// A cache hit starts no process. Throws CompileError, whose message `explain` makes from the compiler's log.
-std::string compile_shared_library(const msl::Translation& source, DiskCache& cache,
-                                   const std::function<std::string(std::string_view log)>& explain);
+/// Compiles a kernel to the bytes of a shared library, with `ANYMETAL_CXX` or else the clang++ or g++ on PATH. It is
+/// for the named InstructionSet, or else for this very processor. A cache hit starts no process. Throws CompileError.
+std::string compile_shared_library(const msl::Module& module, const KernelInfo& kernel,
+                                   const msl::ConstantValues& constants, DiskCache& cache,
+                                   std::optional<std::string_view> instruction_set = std::nullopt);
+
+/// The name and version of that compiler, in its own words.
+std::string describe_compiler(DiskCache& cache);
 
 }  // namespace anymetal::cpu

@@ -7,7 +7,6 @@ namespace anymetal::cuda {
 
 std::unique_ptr<backend::Compiler> create_compiler(Gpu& gpu);
 
-bool compile_for(std::string_view target, const msl::Module& module, const KernelInfo& kernel,
-                 const msl::ConstantValues& constants, DiskCache& cache);
+std::optional<std::vector<bundle::Code>> compile_for(std::string_view target, const backend::OfflineJob& job);
 
 }  // namespace anymetal::cuda

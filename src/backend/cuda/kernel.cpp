@@ -1,47 +1,13 @@
 #include "backend/cuda/kernel.h"
 
-#include <algorithm>
-#include <numeric>
-
-#include "anymetal/argument.h"
 #include "backend/cuda/function.h"
 #include "backend/cuda/memory.h"
 #include "backend/cuda/nvrtc.h"
-#include "support/arithmetic.h"
 #include "support/fail.h"
 #include "support/once_map.h"
 
 namespace anymetal::cuda {
 namespace {
-
-/// CUDA allows 32,764 bytes of parameters, and the rest is for pointers and the launch.
-constexpr std::uint32_t max_value_bytes = 32256;
-
-msl::CudaGrid grid_for(const backend::Dispatch& dispatch) {
-  constexpr std::uint32_t max_groups_in_y_and_z = 65535;
-  if (dispatch.indirect) return msl::CudaGrid::Indirect;
-  const bool fits = std::max(dispatch.grid.groups[1], dispatch.grid.groups[2]) <= max_groups_in_y_and_z;
-  return fits ? msl::CudaGrid::Direct : msl::CudaGrid::Flat;
-}
-
-std::uint32_t inline_bytes_for(const ParameterInfo& parameter, const backend::Binding& binding) {
-  if (!binding.is_inline) return 0;
-  const bool exact = parameter.is_reference && binding.size == parameter.type.size;
-  return static_cast<std::uint32_t>(exact ? round_up(binding.size, 16) : backend::inline_capacity(binding.size));
-}
-
-bool has_pattern(const KernelInfo& kernel, const backend::Command& command, const msl::CudaVariant& variant) {
-  for (std::size_t i = 0; i < kernel.buffers.size(); ++i) {
-    if (inline_bytes_for(kernel.buffers[i], command.bindings[i]) != variant.inline_bytes[i]) return false;
-  }
-  return true;
-}
-
-void require_room_for_values(std::size_t bytes) {
-  if (bytes <= max_value_bytes) return;
-  fail<ArgumentError>("its values take {} bytes with their padding, but CUDA has room for {}; pass some in buffers",
-                      bytes, max_value_bytes);
-}
 
 /// Values passed as kernel parameters are read from the constant bank, with no load from memory. Which arguments come
 /// by value is known only at the dispatch, so a kernel is compiled once for each pattern that it meets.
@@ -58,16 +24,12 @@ class MslKernel final : public backend::Kernel {
   backend::KernelLimits limits() const override { return usual_->limits(); }
 
   const Kernel& specialize(const backend::Command& command) const override {
-    const auto& dispatch = std::get<backend::Dispatch>(command.action);
-    msl::CudaVariant variant{.grid = grid_for(dispatch)};
-    if (variant.grid == msl::CudaGrid::Direct && has_pattern(info_, command, usual_variant_)) return *usual_;
+    const msl::CudaGrid grid = grid_for(command);
+    if (grid == msl::CudaGrid::Direct && has_pattern(info_, command, usual_variant_)) return *usual_;
 
-    for (std::size_t i = 0; i < info_.buffers.size(); ++i) {
-      variant.inline_bytes.push_back(inline_bytes_for(info_.buffers[i], command.bindings[i]));
-    }
-    require_room_for_values(std::reduce(variant.inline_bytes.begin(), variant.inline_bytes.end()));
+    msl::CudaVariant variant = exact_variant(info_, command);
     // The loop's registers must not lower the limit that the pipeline has told.
-    if (dispatch.indirect) variant.max_threads = limits().max_threads_per_group;
+    if (grid == msl::CudaGrid::Indirect) variant.max_threads = limits().max_threads_per_group;
     return *others_.get_or_build(variant, [&] { return build(variant); });
   }
 
@@ -87,16 +49,6 @@ class MslKernel final : public backend::Kernel {
 };
 
 }  // namespace
-
-msl::CudaVariant default_variant(const KernelInfo& kernel) {
-  msl::CudaVariant variant;
-  for (const ParameterInfo& parameter : kernel.buffers) {
-    const bool by_value = parameter.is_reference && !parameter.writable && parameter.type.size < inline_argument_limit;
-    variant.inline_bytes.push_back(
-        inline_bytes_for(parameter, {.size = parameter.type.size, .is_inline = by_value && parameter.type.size > 0}));
-  }
-  return variant;
-}
 
 std::string compile_msl(const msl::Module& module, const KernelInfo& kernel, const msl::ConstantValues& constants,
                         const msl::CudaVariant& variant, int architecture, DiskCache& cache) {

@@ -7,13 +7,11 @@
 
 #include "backend/backend.h"
 #include "backend/cuda/gpu.h"
+#include "backend/cuda/variants.h"
 
 namespace anymetal::cuda {
 
 class Function;
-
-/// The variant that a pipeline is first compiled for: read-only references arrive by value, and all else by pointer.
-msl::CudaVariant default_variant(const KernelInfo& kernel);
 
 std::string compile_msl(const msl::Module& module, const KernelInfo& kernel, const msl::ConstantValues& constants,
                         const msl::CudaVariant& variant, int architecture, DiskCache& cache);

@@ -1,5 +1,8 @@
 #include "backend/cuda/nvrtc.h"
 
+#include <dlfcn.h>
+
+#include <filesystem>
 #include <memory>
 #include <vector>
 
@@ -23,7 +26,8 @@ struct Nvrtc {
   int (*log)(Program*, char*) = nullptr;
   int (*cubin_size)(Program*, std::size_t*) = nullptr;
   int (*cubin)(Program*, char*) = nullptr;
-  std::string identity;
+  std::string name;
+  std::string identity;  ///< Also tells patch releases apart, which report the same version.
 
   Nvrtc() {
     const SharedLibrary library = load();
@@ -39,7 +43,16 @@ struct Nvrtc {
     int major = 0;
     int minor = 0;
     check(version(&major, &minor));
-    identity = fmt::format("nvrtc {}.{}", major, minor);
+    name = fmt::format("NVRTC {}.{}", major, minor);
+    identity = fmt::format("{} {}", name, describe_file_of(library.find("nvrtcVersion")));
+  }
+
+  static std::string describe_file_of(const void* symbol) {
+    Dl_info found{};
+    if (::dladdr(symbol, &found) == 0 || found.dli_fname == nullptr) return "";
+    std::error_code ignored;
+    const std::filesystem::path file = std::filesystem::canonical(found.dli_fname, ignored);
+    return fmt::format("{} {}", file.filename().string(), std::filesystem::file_size(file, ignored));
   }
 
   static SharedLibrary load() {
@@ -94,10 +107,14 @@ std::string run_nvrtc(const msl::Translation& source, const std::vector<std::str
   if (log.ends_with('\0')) log.pop_back();
   constexpr int source_is_at_fault = 6;  // NVRTC_ERROR_COMPILATION
   if (status == source_is_at_fault) throw CompileError(explain(log));
-  fail<CompileError>("{} failed with {}: {}", api.identity, api.error_string(status), log);
+  fail<CompileError>("{} failed with {}: {}", api.name, api.error_string(status), log);
 }
 
 }  // namespace
+
+std::string describe_nvrtc() {
+  return nvrtc().name;
+}
 
 void require_nvrtc() {
   nvrtc();

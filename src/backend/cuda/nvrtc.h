@@ -17,6 +17,9 @@ using ExplainFailure = std::function<std::string(std::string_view log)>;
 std::string compile_cubin(const msl::Translation& source, int architecture, DiskCache& cache,
                           const ExplainFailure& explain);
 
+/// Such as "NVRTC 13.0".
+std::string describe_nvrtc();
+
 /// Throws DeviceError, saying how to get NVRTC, if it cannot be loaded.
 void require_nvrtc();
 

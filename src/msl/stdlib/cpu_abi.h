@@ -3,6 +3,9 @@
 
 namespace anymetal::abi {
 
+/// Bundles record this. Raise it with any change to the layout or the meaning of what follows.
+constexpr unsigned version = 1;
+
 constexpr unsigned simd_width = 32;
 
 struct Launch {
@@ -64,6 +67,8 @@ struct Lane {
   unsigned depth;
   unsigned long path[max_depth];
 };
+
+static_assert(sizeof(Launch) == 56 && sizeof(Group) == 24 && sizeof(Lane) == 1000, "a new layout needs a new version");
 
 /// A kernel exports one of these, depending on whether its threads ever wait for each other.
 using RunGroups = void (*)(const Launch*, unsigned long first, unsigned long end);

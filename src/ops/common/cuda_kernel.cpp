@@ -34,9 +34,11 @@ backend::NativeSource describe(std::string_view file, std::initializer_list<Cuda
 
 Pipeline CudaKernel::build(const Device& device, std::string_view file, std::initializer_list<Parameter> parameters,
                            std::initializer_list<Define> defines) {
-  Digest key;
-  key.add(file);
-  for (const Define& define : defines) key.add(std::to_string(define.value));
+  // One string, since every call of a tuned op hashes this.
+  std::string settings;
+  for (const auto& [name, value] : defines) settings.append(name).append("=").append(std::to_string(value)).append(" ");
+  for (const auto& [name, use] : parameters) settings.append(name).push_back(static_cast<char>(use));
+  const Digest key = Digest().add(file).add(settings);
   runtime::DeviceState& state = device.state();
   return state.pipelines().get_or_build(key, [&] {
     const backend::NativeSource source = describe(file, parameters, defines);

@@ -1,0 +1,257 @@
+// The JSON index of a bundle. Its keys and words are part of the format, so they never follow a renaming in C++.
+#include "bundle/index.h"
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <limits>
+#include <nlohmann/json.hpp>
+
+#include "bundle/container.h"
+#include "support/fail.h"
+
+namespace anymetal::bundle {
+namespace {
+
+using Json = nlohmann::json;
+using Kind = TypeLayout::Kind;
+
+constexpr std::array<std::string_view, 5> kind_words{"scalar", "vector", "array", "struct", "opaque"};
+constexpr std::array<std::string_view, 3> space_words{"device", "constant", "threadgroup"};
+
+template <class T, class Convert>
+Json write_list(const std::vector<T>& items, Convert convert) {
+  Json list = Json::array();
+  for (const T& item : items) list.push_back(convert(item));
+  return list;
+}
+
+Json write_type(const TypeLayout& type) {
+  const auto write_field = [](const FieldLayout& field) -> Json {
+    return {{"name", field.name}, {"offset", field.offset}, {"type", write_type(field.type)}};
+  };
+  return {{"kind", kind_words.at(static_cast<std::size_t>(type.kind))},
+          {"name", type.name},
+          {"size", type.size},
+          {"alignment", type.alignment},
+          {"scalar", name_of(type.scalar)},
+          {"count", type.count},
+          {"fields", write_list(type.fields, write_field)}};
+}
+
+Json write_parameter(const ParameterInfo& parameter) {
+  return {{"name", parameter.name},
+          {"index", parameter.index},
+          {"space", space_words.at(static_cast<std::size_t>(parameter.space))},
+          {"writable", parameter.writable},
+          {"is_reference", parameter.is_reference},
+          {"type", write_type(parameter.type)},
+          {"always_accessed", parameter.always_accessed},
+          {"may_be_indexed", parameter.may_be_indexed}};
+}
+
+Json write_kernel(const KernelInfo& kernel) {
+  return {{"name", kernel.name},
+          {"file", kernel.location.file},
+          {"line", kernel.location.line},
+          {"buffers", write_list(kernel.buffers, write_parameter)},
+          {"threadgroup", write_list(kernel.threadgroup, write_parameter)}};
+}
+
+Json write_constant(const FunctionConstantInfo& constant) {
+  return {{"name", constant.name},
+          {"index", constant.index},
+          {"type", write_type(constant.type)},
+          {"file", constant.location.file},
+          {"line", constant.location.line}};
+}
+
+/// Stores each distinct binary once.
+class BinaryWriter {
+ public:
+  Json add(std::string_view binary) {
+    const auto [found, is_new] = offsets_.try_emplace(binary, bytes_.size());
+    if (is_new) bytes_ += binary;
+    return {{"offset", found->second}, {"size", binary.size()}};
+  }
+
+  const std::string& bytes() const { return bytes_; }
+
+ private:
+  std::map<std::string_view, std::size_t> offsets_;
+  std::string bytes_;
+};
+
+Json write_entry(const Entry& entry, BinaryWriter& writer) {
+  Json constants = Json::array();
+  for (const auto& [index, bytes] : entry.constants) {
+    const auto write_byte = [](std::byte byte) { return std::to_integer<unsigned>(byte); };
+    constants.push_back({{"index", index}, {"bytes", bytes ? write_list(*bytes, write_byte) : Json()}});
+  }
+  Json binaries = Json::object();
+  for (const auto& [name, binary] : entry.code.binaries) binaries[name] = writer.add(binary);
+  const Target& target = entry.code.target;
+  return {{"kernel", entry.kernel},      {"constants", constants},      {"target", target.name},
+          {"platform", target.platform}, {"features", target.features}, {"compiler", target.compiler},
+          {"abi", target.abi},           {"binaries", binaries}};
+}
+
+// The checksum has ruled out damage. These checks are against a writer with a fault.
+void require(bool condition, std::string_view problem) {
+  if (!condition) throw FormatError(std::string(problem));
+}
+
+template <class Number>
+Number read_number(const Json& json) {
+  require(json.is_number_unsigned() && json.get<std::uint64_t>() <= std::numeric_limits<Number>::max(),
+          "a number is out of range");
+  return json.get<Number>();
+}
+
+template <class Enum>
+Enum read_word(const Json& json, std::span<const std::string_view> words) {
+  const auto word = json.get<std::string>();
+  const auto found = std::ranges::find(words, word);
+  if (found == words.end()) fail<FormatError>("'{}' is an unknown word", word);
+  return static_cast<Enum>(found - words.begin());
+}
+
+template <class Convert>
+auto read_list(const Json& list, Convert convert) {
+  require(list.is_array(), "a list is missing");
+  std::vector<decltype(convert(list))> items;
+  items.reserve(list.size());
+  for (const Json& item : list) items.push_back(convert(item));
+  return items;
+}
+
+bool holds_its_parts(const TypeLayout& type) {
+  const auto has_room = [&](std::size_t element) { return element == 0 || type.count <= type.size / element; };
+  if (type.kind == Kind::Scalar || type.kind == Kind::Vector) return type.count > 0 && has_room(size_of(type.scalar));
+  if (type.kind == Kind::Array) return type.fields.size() == 1 && has_room(type.fields[0].type.size);
+  return type.kind == Kind::Opaque || std::ranges::all_of(type.fields, [&](const FieldLayout& field) {
+           return field.offset <= type.size && field.type.size <= type.size - field.offset;
+         });
+}
+
+TypeLayout read_type(const Json& json, int depth = 0) {
+  constexpr int max_depth = 256;
+  require(depth < max_depth, "types are nested too deeply");
+  const auto read_field = [&](const Json& field) {
+    return FieldLayout{field.at("name").get<std::string>(), read_number<std::size_t>(field.at("offset")),
+                       read_type(field.at("type"), depth + 1)};
+  };
+  TypeLayout type;
+  type.kind = read_word<Kind>(json.at("kind"), kind_words);
+  json.at("name").get_to(type.name);
+  type.size = read_number<std::size_t>(json.at("size"));
+  type.alignment = read_number<std::size_t>(json.at("alignment"));
+  type.scalar = dtype_from_name(json.at("scalar").get<std::string>());
+  type.count = read_number<std::size_t>(json.at("count"));
+  type.fields = read_list(json.at("fields"), read_field);
+  require(std::has_single_bit(type.alignment) && holds_its_parts(type), "a type has an impossible layout");
+  return type;
+}
+
+SourceLocation read_location(const Json& json) {
+  return {json.at("file").get<std::string>(), read_number<std::uint32_t>(json.at("line"))};
+}
+
+ParameterInfo read_parameter(const Json& json) {
+  ParameterInfo parameter;
+  json.at("name").get_to(parameter.name);
+  parameter.index = read_number<std::uint32_t>(json.at("index"));
+  parameter.space = read_word<AddressSpace>(json.at("space"), space_words);
+  json.at("writable").get_to(parameter.writable);
+  json.at("is_reference").get_to(parameter.is_reference);
+  parameter.type = read_type(json.at("type"));
+  json.at("always_accessed").get_to(parameter.always_accessed);
+  json.at("may_be_indexed").get_to(parameter.may_be_indexed);
+  return parameter;
+}
+
+KernelInfo read_kernel(const Json& json) {
+  KernelInfo kernel;
+  json.at("name").get_to(kernel.name);
+  kernel.location = read_location(json);
+  kernel.buffers = read_list(json.at("buffers"), read_parameter);
+  kernel.threadgroup = read_list(json.at("threadgroup"), read_parameter);
+  constexpr std::size_t max_parameters = 31;
+  require(std::max(kernel.buffers.size(), kernel.threadgroup.size()) <= max_parameters,
+          "a kernel has too many parameters");
+  return kernel;
+}
+
+FunctionConstantInfo read_constant(const Json& json) {
+  FunctionConstantInfo constant;
+  json.at("name").get_to(constant.name);
+  constant.index = read_number<std::uint32_t>(json.at("index"));
+  constant.type = read_type(json.at("type"));
+  constant.location = read_location(json);
+  require(constant.type.kind == Kind::Scalar || constant.type.kind == Kind::Vector,
+          "a function constant is no scalar or vector");
+  return constant;
+}
+
+Entry read_entry(const Json& json, const Contents& contents, std::string_view binaries) {
+  Entry entry;
+  json.at("kernel").get_to(entry.kernel);
+  require(std::ranges::count(contents.kernels, entry.kernel, &KernelInfo::name) == 1,
+          "there is code for an unknown kernel");
+  for (const Json& constant : json.at("constants")) {
+    const auto index = read_number<std::uint32_t>(constant.at("index"));
+    const auto declared = std::ranges::find(contents.function_constants, index, &FunctionConstantInfo::index);
+    require(declared != contents.function_constants.end(), "code depends on an unknown function constant");
+    auto& bytes = entry.constants[index];
+    if (constant.at("bytes").is_null()) continue;
+    bytes =
+        read_list(constant.at("bytes"), [](const Json& byte) { return std::byte{read_number<std::uint8_t>(byte)}; });
+    require(bytes->size() == declared->type.size, "the value of a function constant has the wrong size");
+  }
+  Target& target = entry.code.target;
+  json.at("target").get_to(target.name);
+  json.at("platform").get_to(target.platform);
+  json.at("features").get_to(target.features);
+  json.at("compiler").get_to(target.compiler);
+  target.abi = read_number<std::uint32_t>(json.at("abi"));
+  for (const auto& binary : json.at("binaries").items()) {
+    const auto offset = read_number<std::size_t>(binary.value().at("offset"));
+    const auto size = read_number<std::size_t>(binary.value().at("size"));
+    require(offset <= binaries.size() && size <= binaries.size() - offset, "a binary lies outside the file");
+    entry.code.binaries[binary.key()] = binaries.substr(offset, size);
+  }
+  return entry;
+}
+
+}  // namespace
+
+std::string serialize(const Contents& contents) {
+  BinaryWriter writer;
+  const Json index{
+      {"fast_math", contents.fast_math},
+      {"kernels", write_list(contents.kernels, write_kernel)},
+      {"function_constants", write_list(contents.function_constants, write_constant)},
+      {"entries", write_list(contents.entries, [&](const Entry& entry) { return write_entry(entry, writer); })}};
+  // File names need not be UTF-8.
+  return pack({index.dump(-1, ' ', false, Json::error_handler_t::replace), writer.bytes()});
+}
+
+Contents parse(std::string_view file, std::string_view name) {
+  const Sections sections = unpack(file, name);
+  try {
+    const Json index = Json::parse(sections.index);
+    Contents contents;
+    index.at("fast_math").get_to(contents.fast_math);
+    contents.kernels = read_list(index.at("kernels"), read_kernel);
+    contents.function_constants = read_list(index.at("function_constants"), read_constant);
+    contents.entries = read_list(index.at("entries"),
+                                 [&](const Json& entry) { return read_entry(entry, contents, sections.binaries); });
+    return contents;
+  } catch (const Json::exception& error) {
+    fail<FormatError>("{} is malformed: {}", name, error.what());
+  } catch (const Error& error) {
+    fail<FormatError>("{} is malformed: {}", name, error.what());
+  }
+}
+
+}  // namespace anymetal::bundle
