@@ -5,8 +5,8 @@ import os
 import random
 import subprocess
 import sys
-import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -152,17 +152,15 @@ def test_preload_compiles_in_parallel_and_lets_python_run(tmp_path, monkeypatch)
     compiler.chmod(0o700)
     monkeypatch.setenv("ANYMETAL_CXX", str(compiler))
     library = am.Device("cpu", threads=2, cache_dir="").library("kernel void one() {} kernel void two() {}")
-    failures = []
-    thread = threading.Thread(target=lambda: failures.append(pytest.raises(am.CompileError, library.preload)))
-    thread.start()
-    deadline = time.monotonic() + 20
-    while len(list(tmp_path.glob("started.*"))) < 2 and time.monotonic() < deadline:
-        time.sleep(0.01)
-    in_time = time.monotonic() < deadline
-    (tmp_path / "go").touch()
-    thread.join()
-    assert in_time
-    assert "2 of 2 kernels failed" in str(failures[0].value)
+    with ThreadPoolExecutor() as pool:
+        deadline = time.monotonic() + 20
+        preloading = pool.submit(library.preload)
+        while len(list(tmp_path.glob("started.*"))) < 2 and time.monotonic() < deadline:
+            time.sleep(0.01)
+        assert time.monotonic() < deadline
+        (tmp_path / "go").touch()
+        with pytest.raises(am.CompileError, match="2 of 2 kernels failed"):
+            preloading.result()
 
 
 def test_a_pipeline_tells_its_limits(device):

@@ -96,6 +96,7 @@ TEST_P(Caches, ManyThreadsShareOneVariantForANewPatternOfArguments) {
   const Pipeline copy =
       cold.library("kernel void k(device uint* x, constant uint& value) { x[0] = value; }").pipeline("k");
   std::vector<std::thread> threads;
+  threads.reserve(16);
   for (std::uint32_t id = 0; id < 16; ++id) {
     threads.emplace_back([&, id] {
       Words result{99};

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "backend/cuda/variants.h"
 #include "support/fail.h"
 
 namespace anymetal::cuda {
@@ -31,8 +32,8 @@ Function::Function(const Gpu& gpu, const std::string& cubin, std::string name, m
 }
 
 const backend::Kernel& Function::specialize(const backend::Command& command) const {
-  if (std::get<backend::Dispatch>(command.action).indirect && variant_.grid != msl::CudaGrid::Indirect) {
-    throw ArgumentError("a kernel that is written in CUDA cannot be dispatched indirectly");
+  if (grid_for(command) != variant_.grid) {
+    throw ArgumentError("it is written in CUDA, so it takes no indirect grid and at most 65535 groups in y and z");
   }
   return *this;
 }
