@@ -31,7 +31,8 @@ std::string nearest_kernel_names(const std::vector<KernelInfo>& kernels, std::st
 }
 
 DiskCache default_disk_cache() {
-  return DiskCache(runtime::resolve_options({}).cache_dir.value());
+  const DeviceOptions defaults = runtime::resolve_options({});
+  return DiskCache(defaults.cache_dir.value(), defaults.cache_size.value());
 }
 
 std::string build_bundle(const Module& module, const BundleOptions& options) {

@@ -22,7 +22,7 @@ namespace anymetal {
 /// at the same time can add a sixteenth to that. Other files in the folder are neither counted nor touched.
 class DiskCache {
  public:
-  static constexpr std::size_t default_limit = std::size_t{512} << 20;
+  static constexpr std::size_t default_limit = std::size_t{1} << 30;
 
   /// An empty path keeps nothing, and a limit of 0 adds nothing.
   explicit DiskCache(std::filesystem::path folder, std::size_t limit_bytes = default_limit)
