@@ -3,6 +3,7 @@ anymetal_add_test(msl_tests
     divergence_test.cpp
     error_test.cpp
     host_compiler_test.cpp
+    indirect_test.cpp
     language_test.cpp
     math_test.cpp
     parameter_use_test.cpp

@@ -38,6 +38,7 @@ class Divergence : public KernelTest {
       }
       first += count;
     }
+    EXPECT_EQ(run<std::uint32_t>(out.size(), indirect(groups, group_size)), out) << "seed " << seed;
   }
 
   /// `body` sets `r` to the mask of the lanes active at some point; `expected` gives that mask for a lane.
@@ -49,6 +50,7 @@ class Divergence : public KernelTest {
     }
     const auto out = run<std::uint32_t>(32, {.threads = {32}, .group_size = {32}});
     for (unsigned lane = 0; lane < 32; ++lane) EXPECT_EQ(out[lane], expected(lane)) << "lane " << lane;
+    EXPECT_EQ(run<std::uint32_t>(32, indirect(1, 32)), out);
   }
 };
 
@@ -57,7 +59,7 @@ std::uint32_t same_parity(unsigned lane) {
 }
 
 TEST_P(Divergence, RandomProgramsMatchLockStep) {
-  const unsigned seeds = settings::positive_number("ANYMETAL_TEST_SEEDS").value_or(GetParam() == "cpu" ? 3 : 1);
+  const unsigned seeds = settings::number<unsigned>("ANYMETAL_TEST_SEEDS", 1).value_or(GetParam() == "cpu" ? 3 : 1);
   for (unsigned seed = 1; seed <= seeds && !HasFailure(); ++seed) compare_with_lock_step(seed);
 }
 

@@ -32,13 +32,17 @@ class KernelTest : public ::testing::TestWithParam<std::string> {
     try {
       device_ = Device::open(GetParam());
     } catch (const DeviceError& error) {
-      module.compile(name, target(), constants);
+      compile_without_device(module, name, constants);
       EXPECT_FALSE(gpu_required()) << error.what();
       [&] { GTEST_SKIP() << "compiled for " << target() << " but not run: " << error.what(); }();
       return false;
     }
     pipeline_ = device().library(module).pipeline(name, constants);
     return true;
+  }
+
+  virtual void compile_without_device(const Module& module, const std::string& name, const Constants& constants) const {
+    module.compile(name, target(), constants);
   }
 
   /// The kernel's first buffer is `count` zeroed elements, which are returned.
@@ -50,6 +54,10 @@ class KernelTest : public ::testing::TestWithParam<std::string> {
     device().stream().dispatch(pipeline_.value(), arguments, launch);
     device().stream().download(out, host);
     return host;
+  }
+
+  Launch indirect(std::uint32_t groups, std::uint32_t group_size) const {
+    return {.indirect = device().upload(std::vector<std::uint32_t>{groups, 1, 1}), .group_size = {group_size}};
   }
 
   const Device& device() const { return device_.value(); }
