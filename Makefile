@@ -1,13 +1,14 @@
 # Each target installs what it lacks first, and says so.
 #
-#   make build       .venv/bin/anymetal, and an importable anymetal in .venv
-#   make demo        runs a kernel, then a small language model
-#   make test        the C++ and Python tests
-#   make test-peers  comparisons with PyTorch and transformers; downloads gigabytes
-#   make bench       speed beside llama.cpp; options go in ARGS="..."
-#   make lint        checks formatting, and runs clang-tidy, ruff and mypy
-#   make format      rewrites the formatting
-#   make clean       removes the build and .venv
+#   make build            .venv/bin/anymetal, and an importable anymetal in .venv
+#   make demo             runs a kernel, then a small language model
+#   make test             the C++ and Python tests
+#   make test-sanitizers  the runtime's tests under ASan with UBSan, and under TSan
+#   make test-peers       comparisons with PyTorch and transformers; downloads gigabytes
+#   make bench            speed beside llama.cpp; options go in ARGS="..."
+#   make lint             checks formatting, and runs clang-tidy, ruff and mypy
+#   make format           rewrites the formatting
+#   make clean            removes the build and .venv
 
 # PRESET=dev makes warnings errors.
 PRESET ?= release
@@ -21,7 +22,7 @@ CONFIGURE = cmake --preset $(PRESET) -DANYMETAL_PYTHON=ON "-DPython_EXECUTABLE=$
 NATIVE_FILES = find include src python tests examples bench -type f \
   \( -name '*.h' -o -name '*.cpp' -o -name '*.cu' -o -name '*.cuh' -o -name '*.metal' \) -print0
 
-.PHONY: build demo test test-peers bench lint format clean build-all build-packages test-packages lint-packages
+.PHONY: build demo test test-sanitizers test-peers bench lint format clean build-all build-packages test-packages lint-packages
 .NOTPARALLEL:
 
 build: build-packages $(BUILD)/python.stamp
@@ -30,11 +31,18 @@ build: build-packages $(BUILD)/python.stamp
 demo: build
 	@scripts/demo.sh
 
-test test-peers: export ANYMETAL_CACHE_DIR := $(CURDIR)/build/kernel-cache
+test test-sanitizers test-peers: export ANYMETAL_CACHE_DIR := $(CURDIR)/build/kernel-cache
 
 test: test-packages .venv/test.stamp build-all
 	ctest --test-dir $(BUILD) -j $(JOBS) --output-on-failure --no-tests=error
 	$(BIN)/python -m pytest -q -n $(JOBS)
+
+test-sanitizers: test-packages
+	for preset in asan tsan; do \
+	  cmake --preset $$preset -DCMAKE_CXX_COMPILER_LAUNCHER="$$(command -v ccache)" && \
+	  cmake --build build/$$preset -j $(JOBS) --target conformance_test && \
+	  ctest --test-dir build/$$preset/tests/conformance -j $(JOBS) --output-on-failure --no-tests=error || exit; \
+	done
 
 test-peers: build .venv/peers.stamp
 	$(BIN)/python -m pytest tests/peers

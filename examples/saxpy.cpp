@@ -8,16 +8,13 @@
 #include <vector>
 
 int main(int argc, char** argv) try {
-  if (argc != 2) {
-    std::cerr << "usage: example_saxpy saxpy.metal\n";
-    return 2;
-  }
+  const char* file = argc > 1 ? argv[1] : "saxpy.metal";
   constexpr std::size_t count = 1000;
   std::vector<float> host_x(count), host_y(count, 1.0F);
   std::iota(host_x.begin(), host_x.end(), 0.0F);
 
   const anymetal::Device device = anymetal::Device::open();
-  const anymetal::Pipeline saxpy = device.library(anymetal::Module::from_file(argv[1])).pipeline("saxpy");
+  const anymetal::Pipeline saxpy = device.library(anymetal::Module::from_file(file)).pipeline("saxpy");
   const anymetal::Buffer x = device.upload(host_x), y = device.upload(host_y);
   device.stream().dispatch(saxpy, {x, y, 2.0F}, {.threads = {count}});
   device.stream().download(y, host_y);

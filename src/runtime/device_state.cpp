@@ -17,7 +17,7 @@ constexpr std::size_t staging_limit = std::size_t{64} << 20;
 
 DeviceState::DeviceState(DeviceOptions options, const OpenBackend& open_backend)
     : options_(std::move(options)),
-      disk_cache_(options_.cache_dir.value()),
+      disk_cache_(options_.cache_dir.value(), options_.cache_size.value()),
       backend_(open_backend(disk_cache_)),
       pool_(*backend_, options_.memory_limit, options_.spare_memory.value()),
       staging_(*backend_, staging_limit, staging_limit) {

@@ -35,7 +35,7 @@ void HazardTracker::touch(const Touch& touch, std::uint32_t command, std::vector
   if (segments.size() != before) {
     // Splitting a segment copied its readers.
     budget_ -= std::ssize(run.first->second.readers) + std::ssize(run.past->second.readers);
-    if (std::next(run.past) != segments.all().past) scattered_segments_ += segments.size() - before;
+    if (!segments.is_last(run.past)) scattered_segments_ += segments.size() - before;
   }
   for (auto& [start, segment] : run) {
     --budget_;

@@ -22,6 +22,7 @@ class RangeMap {
   };
 
   std::size_t size() const { return segments_.size(); }
+  bool is_last(typename Map::iterator segment) { return segment == std::prev(segments_.end()); }
   Run all() { return {segments_.begin(), segments_.end()}; }
 
   // Ranges must not be empty.
@@ -32,6 +33,11 @@ class RangeMap {
 
   /// Splits segments, so that the run covers exactly the range.
   Run cut(std::uint64_t begin, std::uint64_t end) {
+    // Ranges often come in rising order, and then need no search.
+    if (const auto top = std::prev(segments_.end()); top->first <= begin) {
+      const auto first = top->first == begin ? top : segments_.emplace_hint(segments_.end(), begin, top->second);
+      return {first, segments_.emplace_hint(segments_.end(), end, first->second)};
+    }
     const auto first = split(std::prev(segments_.upper_bound(begin)), begin);
     auto last = first;
     auto next = std::next(last);
@@ -42,7 +48,7 @@ class RangeMap {
 
   /// Makes one segment of a run. It has the first one's state.
   State& join(const Run& run) {
-    segments_.erase(std::next(run.first), run.past);
+    while (std::prev(run.past) != run.first) segments_.erase(std::prev(run.past));
     return run.first->second;
   }
 

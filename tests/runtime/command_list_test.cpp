@@ -7,6 +7,10 @@
 #include <ctime>
 #include <random>
 
+#ifdef __GLIBC__
+#include <malloc.h>
+#endif
+
 namespace anymetal::runtime {
 namespace {
 
@@ -106,6 +110,11 @@ INSTANTIATE_TEST_SUITE_P(Of, Scaling, ::testing::ValuesIn(shapes),
                          [](const auto& instance) { return instance.param.name; });
 
 TEST_P(Scaling, TenTimesTheCommandsTakeAtMostFifteenTimesAsLong) {
+#ifdef __GLIBC__
+  // By default only the small list would find its memory still mapped from the round before.
+  ::mallopt(M_TRIM_THRESHOLD, 1 << 30);
+  ::mallopt(M_MMAP_THRESHOLD, 32 << 20);
+#endif
   double small = 1e9;
   double large = 1e9;
   for (int round = 0; round < 5; ++round) {
