@@ -26,6 +26,7 @@ anymetal_add_layer(runtime
   pipeline_cache.cpp
   queue.cpp
   recording.cpp
+  release.cpp
   scheduler.cpp
   script.cpp
   script_instances.cpp

@@ -3,9 +3,7 @@
 #include <algorithm>
 
 #include "runtime/device_state.h"
-#include "runtime/immediate_work.h"
-#include "runtime/timeline.h"
-#include "runtime/user_code.h"
+#include "runtime/release.h"
 #include "support/fail.h"
 
 namespace anymetal::runtime {
@@ -14,133 +12,6 @@ namespace {
 
 using backend::Failure;
 using backend::FailurePtr;
-using SubmissionPtr = std::shared_ptr<Submission>;
-
-thread_local bool in_host_call = false;
-
-void release_ready(Timeline& timeline);
-
-void finish(Submission& submission, const FailurePtr& failure, bool settles = true) {
-  const std::vector<TimePoint> signals = std::move(submission.signals);
-  Timeline timeline;
-  if (settles) timeline.settle(signals, failure);
-  Backlog& backlog = submission.device().backlog();
-  if (failure) {
-    if (!submission.queue->failure) submission.queue->failure = failure;
-    std::erase_if(backlog.failures, [&](const FailurePtr& known) { return known == failure || known->is_reported(); });
-    backlog.failures.push_back(failure);
-  }
-  backlog.unfinished.erase(submission.number);
-  submission.queue->unfinished.erase(submission.number);
-  Timeline::notify();
-  release_ready(timeline);
-}
-
-void run_host_call(Submission& submission, FailurePtr failure) {
-  const CallSignals when = submission.work.call_signals;
-  if (std::function<void()> function = std::exchange(submission.work.host_call, nullptr); !failure) {
-    if (when == CallSignals::Before) {
-      const std::vector<TimePoint> signals = std::exchange(submission.signals, {});
-      Timeline timeline;
-      timeline.settle(signals, nullptr);
-      release_ready(timeline);
-    }
-    in_host_call = true;
-    try {
-      function();
-    } catch (...) {
-      failure = Failure::current();
-    }
-    in_host_call = false;
-  }
-  finish(submission, failure, failure || when == CallSignals::After);
-}
-
-void batch_ended(const SubmissionPtr& submission, const FailurePtr& failure) {
-  if (!submission->work.host_call) return finish(*submission, failure);
-  try {
-    // Even a call that will not run goes there, since destroying it is the user's code too.
-    submission->queue->stream->caller().post([submission, failure] { run_host_call(*submission, failure); });
-  } catch (...) {
-    finish(*submission, Failure::current());
-  }
-}
-
-/// Returns the batch that ends when the submission has. One that fails gets a batch too, so that its failure reaches
-/// whoever reads what it should have written.
-Use give_to_stream(Submission& submission) {
-  StreamState& stream = *submission.queue->stream;
-  Work& work = submission.work;
-  {
-    const auto lock = stream.device().lock();
-    stream.start_chain();
-    for (const Use& batch : submission.promised) stream.follow(batch, backend::Inherit::always());
-  }
-  try {
-    if (submission.failure && work.cancel) work.cancel();
-    if (!submission.failure && work.start) work.start(stream, submission.promised);
-  } catch (...) {
-    submission.failure = Failure::current();
-  }
-  const auto lock = stream.device().lock();
-  if (submission.failure) stream.fail(submission.failure, work.written);
-  return stream.mark();
-}
-
-/// The queue's `releasing` must be held.
-void release_first(QueueState& queue) {
-  SubmissionPtr submission;
-  if (const Timeline timeline; true) {
-    submission = std::move(queue.ready.front());
-    queue.ready.pop_front();
-  }
-  submission->is_released = true;
-  std::optional<Use> batch;
-  try {
-    batch = give_to_stream(*submission);
-  } catch (...) {
-    submission->failure = Failure::current();
-  }
-
-  Work& work = submission->work;
-  Timeline timeline;
-  Backlog& backlog = submission->device().backlog();
-  backlog.held.erase(submission->number);
-  backlog.has_held = !backlog.held.empty();
-  if (!submission->failure && !work.host_call) timeline.promise(submission->signals, *batch);
-  Timeline::notify();
-  release_ready(timeline);
-  work = {.host_call = std::move(work.host_call), .call_signals = work.call_signals};
-
-  try {
-    if (batch) return queue.stream->when_ended(batch->batch, std::bind_front(batch_ended, submission));
-  } catch (...) {
-    submission->failure = Failure::current();
-  }
-  batch_ended(submission, submission->failure);
-}
-
-/// Releases the scheduler's lock. One release can make others ready, so they take turns in a list, and not on the
-/// stack.
-void release_ready(Timeline& timeline) {
-  thread_local std::deque<SubmissionPtr>* turns = nullptr;
-  const std::vector<SubmissionPtr> ready = timeline.unlock();
-  if (ready.empty()) return;
-  if (turns != nullptr) {
-    turns->insert(turns->end(), ready.begin(), ready.end());
-    return;
-  }
-  const NoUserCode scope;
-  const ImmediateWork allowed(true);
-  std::deque own(ready.begin(), ready.end());
-  const std::unique_ptr<void, void (*)(void*)> reset(turns = &own, [](void*) { turns = nullptr; });
-  for (; !own.empty(); own.pop_front()) {
-    // Those that other threads made ready earlier go first.
-    QueueState& queue = *own.front()->queue;
-    const std::lock_guard releasing(queue.releasing);
-    while (!own.front()->is_released) release_first(queue);
-  }
-}
 
 /// The scheduler's lock must be held.
 void require_ahead(const TimePoint& signal) {
@@ -236,7 +107,7 @@ void submit(const std::shared_ptr<QueueState>& queue, const Order& order, Work w
 
 void wait_for_held_writers(const Buffer& buffer, const Deadline& deadline) {
   Backlog& backlog = buffer.allocation()->device().backlog();
-  if (!backlog.has_held || in_host_call) return;
+  if (!backlog.has_held || current_host_call() != 0) return;
   Timeline timeline;
   std::vector<std::uint64_t> writers;
   for (const auto& [number, submission] : backlog.held) {
@@ -250,7 +121,7 @@ void wait_for_held_writers(const Buffer& buffer, const Deadline& deadline) {
 }
 
 FailurePtr wait_for_backlog(DeviceState& device, const Deadline& deadline) {
-  if (in_host_call) return nullptr;
+  if (current_host_call() != 0) return nullptr;
   const Backlog& backlog = device.backlog();
   Timeline timeline;
   if (!timeline.wait(deadline,
@@ -263,7 +134,7 @@ FailurePtr wait_for_backlog(DeviceState& device, const Deadline& deadline) {
 }
 
 FailurePtr wait_for_queue(QueueState& queue, const Deadline& deadline) {
-  if (in_host_call && queue.stream->caller().is_current())
+  if (current_host_call() != 0 && queue.stream->caller().is_current())
     throw ArgumentError("a host call cannot synchronize its own queue");
   Timeline timeline;
   if (!timeline.wait(deadline,
