@@ -151,7 +151,7 @@ EventOwner::~EventOwner() {  // NOLINT(bugprone-exception-escape): only if the h
   scheduler::Timeline timeline;
   if (state_->waiters.empty()) return;
   const DeviceError error(fmt::format("{} was dropped at {}, while a submission waited for it to reach {}",
-                                      state_->name(), state_->value, state_->waiters.begin()->first));
+                                      state_->name(), state_->value, state_->waiters.begin()->first.first));
   timeline.fail(*state_, std::make_shared<backend::Failure>(std::make_exception_ptr(error)));
   scheduler::release_ready(timeline);
 }

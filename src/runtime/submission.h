@@ -9,6 +9,7 @@
 #include <set>
 #include <span>
 #include <string>
+#include <tuple>
 #include <vector>
 
 #include "anymetal/queue.h"
@@ -20,12 +21,22 @@ namespace anymetal::runtime {
 struct Submission;
 
 struct EventState {
+  struct Waiter {
+    std::shared_ptr<Submission> submission;
+    /// It no longer waits for the event, but must still fail with it while others hold it.
+    bool is_promised = false;
+  };
+
   const std::string label;
   std::uint64_t value = 0;
   backend::FailurePtr failure;
-  /// Signals that a device has been given, by value. That device's later work can wait for them by itself.
-  std::multimap<std::uint64_t, Use> promises;
-  std::multimap<std::uint64_t, std::shared_ptr<Submission>> waiters;
+
+  /// Signals that a device has been given, by device and value. Its later work can wait for them by itself.
+  std::map<const DeviceState*, std::map<std::uint64_t, Use>> promises;
+  /// The held submissions that wait for a value not yet reached, by that value and their numbers.
+  std::map<std::pair<std::uint64_t, std::uint64_t>, Waiter> waiters;
+  /// Those of them for which a promise would be enough, by device first.
+  std::set<std::tuple<const DeviceState*, std::uint64_t, std::uint64_t>> open_to_promises;
 
   std::string name() const { return label.empty() ? "an event" : "event '" + label + "'"; }
 };

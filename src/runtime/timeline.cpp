@@ -44,54 +44,62 @@ void Timeline::enter(const std::shared_ptr<Submission>& submission) {
   for (const auto& [event, value] : submission->waits) {
     if (!submission->failure) submission->failure = event->failure;
   }
+  const DeviceState& device = submission->device();
+  const bool takes_promises = !submission->work.needs_outcome;
   for (const auto& [event, value] : submission->waits) {
-    if (submission->failure || is_met(*submission, *event, value)) continue;
-    event->waiters.emplace(value, submission);
+    if (submission->failure || event->value >= value) continue;
+    const std::optional<Use> batch = takes_promises ? promise_on(device, *event, value) : std::nullopt;
+    if (!event->waiters.try_emplace({value, number}, EventState::Waiter{submission, batch.has_value()}).second)
+      continue;
+    if (batch) {
+      submission->promised.push_back(*batch);
+      continue;
+    }
     ++submission->unmet_waits;
+    if (takes_promises) event->open_to_promises.emplace(&device, value, number);
   }
-  if (submission->unmet_waits == 0) ready_.push_back(submission);
-}
-
-bool Timeline::is_met(Submission& submission, const EventState& event, std::uint64_t value) {
-  if (event.value >= value) return true;
-  if (submission.work.needs_outcome) return false;
-  const std::optional<Use> batch = promise_on(submission.device(), event, value);
-  if (batch) submission.promised.push_back(*batch);
-  return batch.has_value();
+  if (submission->unmet_waits == 0) make_ready(submission);
 }
 
 std::optional<Use> Timeline::promise_on(const DeviceState& device, const EventState& event, std::uint64_t value) {
-  for (auto promise = event.promises.lower_bound(value); promise != event.promises.end(); ++promise) {
-    if (&promise->second.stream->device() == &device) return promise->second;
-  }
-  return std::nullopt;
-}
-
-void Timeline::wake(EventState& event, std::uint64_t up_to) {
-  for (auto waiter = event.waiters.begin(); waiter != event.waiters.end() && waiter->first <= up_to;) {
-    if (!is_met(*waiter->second, event, waiter->first)) {
-      ++waiter;
-      continue;
-    }
-    if (--waiter->second->unmet_waits == 0) ready_.push_back(waiter->second);
-    waiter = event.waiters.erase(waiter);
-  }
-  notify();
+  const auto own = event.promises.find(&device);
+  if (own == event.promises.end()) return std::nullopt;
+  const auto promise = own->second.lower_bound(value);
+  return promise == own->second.end() ? std::nullopt : std::optional(promise->second);
 }
 
 void Timeline::reach(EventState& event, std::uint64_t value) {
   if (event.failure || value <= event.value) return;
   event.value = value;
-  event.promises.erase(event.promises.begin(), event.promises.upper_bound(value));
-  wake(event, value);
+  for (auto& [device, promises] : event.promises) promises.erase(promises.begin(), promises.upper_bound(value));
+  while (!event.waiters.empty() && event.waiters.begin()->first.first <= value) {
+    const auto node = event.waiters.extract(event.waiters.begin());
+    const auto& [submission, is_promised] = node.mapped();
+    event.open_to_promises.erase({&submission->device(), node.key().first, submission->number});
+    if (!is_promised && --submission->unmet_waits == 0) make_ready(submission);
+  }
+  notify();
 }
 
 void Timeline::promise(std::span<const TimePoint> signals, Use batch) {
-  for (const auto& [handle, value] : signals) {
-    EventState& event = state_of(handle);
-    if (event.failure || value <= event.value) continue;
-    event.promises.emplace(value, batch);
-    wake(event, value);
+  for (const auto& [event, value] : signals) promise(state_of(event), value, batch);
+  notify();
+}
+
+void Timeline::promise(EventState& event, std::uint64_t value, Use batch) {
+  if (event.failure || value <= event.value) return;
+  const DeviceState* const device = &batch.stream->device();
+  event.promises[device].emplace(value, batch);
+  for (;;) {
+    const auto open = event.open_to_promises.lower_bound({device, 0, 0});
+    if (open == event.open_to_promises.end()) return;
+    const auto [waiting_device, awaited, number] = *open;
+    if (waiting_device != device || awaited > value) return;
+    event.open_to_promises.erase(open);
+    auto& [submission, is_promised] = event.waiters.at({awaited, number});
+    is_promised = true;
+    submission->promised.push_back(batch);
+    if (--submission->unmet_waits == 0) make_ready(submission);
   }
 }
 
@@ -100,18 +108,18 @@ void Timeline::fail(EventState& event, const backend::FailurePtr& failure) {
   event.failure = failure;
   event.promises.clear();
   while (!event.waiters.empty()) {
-    const std::shared_ptr<Submission>& submission = ready_.emplace_back(event.waiters.begin()->second);
+    const std::shared_ptr<Submission>& submission = event.waiters.begin()->second.submission;
     submission->failure = failure;
-    stop_waiting(*submission);
+    make_ready(submission);
   }
   notify();
 }
 
-void Timeline::stop_waiting(const Submission& submission) {
-  for (const auto& [event, value] : submission.waits) {
-    const auto [first, past] = event->waiters.equal_range(value);
-    const auto own = std::find_if(first, past, [&](const auto& waiter) { return waiter.second.get() == &submission; });
-    if (own != past) event->waiters.erase(own);
+void Timeline::make_ready(const std::shared_ptr<Submission>& submission) {
+  const Submission& ready = *ready_.emplace_back(submission);  // The argument may be one of the waiters erased below.
+  for (const auto& [event, value] : ready.waits) {
+    event->waiters.erase({value, ready.number});
+    event->open_to_promises.erase({&ready.device(), value, ready.number});
   }
 }
 

@@ -44,9 +44,8 @@ class Timeline {
 
  private:
   static std::condition_variable& changed();
-  static bool is_met(Submission& submission, const EventState& event, std::uint64_t value);
-  void wake(EventState& event, std::uint64_t up_to);
-  static void stop_waiting(const Submission& submission);
+  void promise(EventState& event, std::uint64_t value, Use batch);
+  void make_ready(const std::shared_ptr<Submission>& submission);
 
   std::unique_lock<std::mutex> lock_;
   std::vector<std::shared_ptr<Submission>> ready_;

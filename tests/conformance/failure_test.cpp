@@ -158,5 +158,14 @@ TEST_P(Failures, ADroppedEventStillGetsItsPendingSignalAndNoMore) {
   EXPECT_NO_THROW(reached.wait(1, patience));
 }
 
+TEST_P(Failures, AJoinFailsWithOneProducerWithoutWaitingForTheOthers) {
+  const Event failed;
+  const Event never;
+  const Event joined;
+  Queue(device()).barrier({{failed.at(1), never.at(1)}, {joined.at(1)}});
+  Queue(device()).submit(failing_commands(device().allocate(4)), {.signal = {failed.at(1)}});
+  EXPECT_THAT(waiting_for(joined, 1), fails_as_planted());
+}
+
 }  // namespace
 }  // namespace anymetal::testing
