@@ -68,7 +68,8 @@ Use give_to_stream(Submission& submission) {
   Work& work = submission.work;
   {
     const auto lock = stream.device().lock();
-    stream.start_chain();
+    // Any thread may close a batch while the lock is free, and so cut the submission in two.
+    stream.start_chain(/*indivisible=*/true);
     for (const Use& batch : submission.promised) stream.follow(batch, backend::Inherit::always());
   }
   try {

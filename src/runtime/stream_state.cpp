@@ -100,7 +100,8 @@ void StreamState::run(std::initializer_list<std::span<const Footprint>> footprin
 
 void StreamState::open_batch() {
   if (std::exchange(open_batch_used_, true) || open_batch_ == chain_start_) return;
-  queue_->wait_on_device(*queue_, open_batch_ - 1, backend::Inherit::unreported());
+  queue_->wait_on_device(*queue_, open_batch_ - 1,
+                         chain_is_indivisible_ ? backend::Inherit::always() : backend::Inherit::unreported());
 }
 
 void StreamState::stamp(const Buffer& buffer, bool writes) {
@@ -181,8 +182,9 @@ bool StreamState::ended(std::uint64_t batch) {
   return batch <= last_ended_;
 }
 
-void StreamState::start_chain() {
+void StreamState::start_chain(bool indivisible) {
   flush();
+  chain_is_indivisible_ = indivisible;
   chain_start_ = open_batch_;
 }
 

@@ -51,7 +51,8 @@ class StreamState final : public CommandSink {
   bool ended(std::uint64_t batch);
   /// Like `ended`, but does not ask the device.
   bool seen_to_end(std::uint64_t batch) const { return batch <= last_ended_; }
-  void start_chain();
+  /// The batches of an `indivisible` chain fail with the ones before them whatever the user knows.
+  void start_chain(bool indivisible = false);
   void follow(const Use& use, backend::Inherit inherit);
   /// Fails the open batch, which becomes the writer of those buffers that have memory.
   void fail(const backend::FailurePtr& failure, std::span<const Buffer> written);
@@ -92,6 +93,7 @@ class StreamState final : public CommandSink {
   Ordering ordering_;
   std::uint64_t open_batch_ = 1;
   std::uint64_t chain_start_ = 1;
+  bool chain_is_indivisible_ = false;
   bool open_batch_used_ = false;
   std::size_t open_commands_ = 0;
   std::uint64_t last_ended_ = 0;

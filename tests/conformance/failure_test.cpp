@@ -1,3 +1,4 @@
+#include "conformance/forwarding_backend.h"
 #include "conformance/queued_work.h"
 
 namespace anymetal::testing {
@@ -165,6 +166,35 @@ TEST_P(Failures, AJoinFailsWithOneProducerWithoutWaitingForTheOthers) {
   Queue(device()).barrier({{failed.at(1), never.at(1)}, {joined.at(1)}});
   Queue(device()).submit(failing_commands(device().allocate(4)), {.signal = {failed.at(1)}});
   EXPECT_THAT(waiting_for(joined, 1), fails_as_planted());
+}
+
+TEST_P(Failures, AReportInTheMiddleOfASubmissionDoesNotRescueIt) {
+  struct Interrupted final : ForwardingBackend {
+    Interrupted(std::unique_ptr<backend::Backend> real, std::function<void()>& on_prepare)
+        : ForwardingBackend(std::move(real)), interrupt(on_prepare) {}
+    std::shared_ptr<backend::Executable> prepare(std::span<const backend::Command> commands) override {
+      std::exchange(interrupt, nullptr)();
+      return ForwardingBackend::prepare(commands);
+    }
+    std::function<void()>& interrupt;
+  };
+  std::function<void()> interrupt;
+  const Device interrupted = open_wrapped(GetParam().backend, device().options(), [&](auto real) {
+    return std::make_unique<Interrupted>(std::move(real), interrupt);
+  });
+  const Buffer spoiled = interrupted.allocate(4);
+  const Buffer derived = interrupted.allocate(4);
+  // Stands for another thread that meets the failure just as the consumer is given to the device.
+  interrupt = [&] { EXPECT_THAT(downloading(spoiled), fails_as_planted()); };
+  const CommandBuffer consumer(interrupted);
+  consumer.copy(spoiled, derived);
+  const Event produced;
+  const Event consumed;
+  Queue(interrupted).submit(consumer, {{produced.at(1)}, {consumed.at(1)}});
+  Queue(interrupted).submit(failing_commands(spoiled), {.signal = {produced.at(1)}});
+  EXPECT_THAT(waiting_for(consumed, 1), fails_as_planted());
+  EXPECT_THAT(downloading(derived), fails_as_planted());
+  interrupted.synchronize(patience);
 }
 
 }  // namespace
