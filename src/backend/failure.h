@@ -42,6 +42,8 @@ class Inherit {
 
   bool takes(const FailurePtr& failure) const { return failure && failure->reported_at_ > known_reports_; }
 
+  bool operator==(const Inherit&) const = default;
+
  private:
   explicit Inherit(std::uint64_t known_reports) : known_reports_(known_reports) {}
 

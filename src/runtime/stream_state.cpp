@@ -38,7 +38,7 @@ void StreamState::add(backend::Command command, std::span<const BufferUse> uses,
     resolve(command, uses);
   }
 
-  open_batch();
+  open_batch_for_command();
   touches_.clear();
   for (const auto& [buffer, need] : uses) {
     if (buffer == nullptr || buffer->size() == 0) continue;
@@ -89,7 +89,7 @@ void StreamState::run(std::initializer_list<std::span<const Footprint>> footprin
   for (const std::span<const Footprint> some : footprints) {
     for (const auto& [buffer, writes] : some) usable_block(buffer, writes);
   }
-  open_batch();
+  open_batch_for_command();
   submit_pending();
   for (const std::span<const Footprint> some : footprints) {
     for (const auto& [buffer, writes] : some) stamp(buffer, writes);
@@ -99,9 +99,17 @@ void StreamState::run(std::initializer_list<std::span<const Footprint>> footprin
 }
 
 void StreamState::open_batch() {
-  if (std::exchange(open_batch_used_, true) || open_batch_ == chain_start_) return;
+  if (std::exchange(open_batch_used_, true)) return;
+  known_at_opening_ = backend::Inherit::unreported();
+  if (open_batch_ == chain_start_) return;
   queue_->wait_on_device(*queue_, open_batch_ - 1,
-                         chain_is_indivisible_ ? backend::Inherit::always() : backend::Inherit::unreported());
+                         chain_is_indivisible_ ? backend::Inherit::always() : known_at_opening_);
+}
+
+void StreamState::open_batch_for_command() {
+  // The open batch may have failed with something that has been reported since, and this may be the repair.
+  if (known_at_opening_ != backend::Inherit::unreported()) flush();
+  open_batch();
 }
 
 void StreamState::stamp(const Buffer& buffer, bool writes) {

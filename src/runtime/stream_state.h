@@ -82,6 +82,7 @@ class StreamState final : public CommandSink {
  private:
   void resolve(backend::Command& command, std::span<const BufferUse> uses) const;
   void open_batch();
+  void open_batch_for_command();
   void stamp(const Buffer& buffer, bool writes);
   void submit_pending();
   void let_go(std::uint64_t batch);
@@ -95,6 +96,7 @@ class StreamState final : public CommandSink {
   std::uint64_t chain_start_ = 1;
   bool chain_is_indivisible_ = false;
   bool open_batch_used_ = false;
+  backend::Inherit known_at_opening_ = backend::Inherit::unreported();
   std::size_t open_commands_ = 0;
   std::uint64_t last_ended_ = 0;
   std::uint64_t last_checked_ = 0;

@@ -197,5 +197,19 @@ TEST_P(Failures, AReportInTheMiddleOfASubmissionDoesNotRescueIt) {
   interrupted.synchronize(patience);
 }
 
+TEST_P(Failures, AStreamCanRepairWhatAnEventHasReported) {
+  const Stream stream(device());
+  const Buffer spoiled = device().allocate(4);
+  const Buffer skipped = device().allocate(4);
+  const Event failed;
+  encode_failure(stream, spoiled);
+  stream.signal(failed, 1);
+  stream.fill(skipped, 1U);
+  EXPECT_THAT(waiting_for(failed, 1), fails_as_planted());
+  stream.fill(spoiled, 5U);
+  EXPECT_EQ(download(spoiled), Words{5});
+  EXPECT_THAT(downloading(skipped), fails_as_planted());
+}
+
 }  // namespace
 }  // namespace anymetal::testing
