@@ -21,6 +21,30 @@ void require_ahead(const TimePoint& signal) {
                                 event.value, signal.value);
 }
 
+void settle(const TimePoint& point, const FailurePtr& failure) {
+  Timeline timeline;
+  timeline.settle(std::span(&point, 1), failure);
+  release_ready(timeline);
+}
+
+/// Settles the promises whose batches have ended. Their watchers will, but the caller may already have seen the work
+/// that came after them.
+void catch_up(const Event& event) {
+  for (bool has_settled = true; std::exchange(has_settled, false);) {
+    std::vector<std::pair<std::uint64_t, Use>> earliest;
+    if (const Timeline timeline; true) {
+      for (const auto& [device, promises] : state_of(event).promises) {
+        if (!promises.empty()) earliest.emplace_back(*promises.begin());
+      }
+    }
+    for (const auto& [value, use] : earliest) {
+      if (!use.stream->wait(use.batch, Deadline(std::chrono::seconds(0)))) continue;
+      settle(event.at(value), use.stream->failure(use.batch));
+      has_settled = true;
+    }
+  }
+}
+
 bool may_share_bytes(const Buffer& a, const Buffer& b) {
   const bool is_placed = a.allocation()->address() != 0 && b.allocation()->address() != 0;
   return (is_placed || a.allocation() == b.allocation()) && range_of(a).overlaps(range_of(b));
@@ -33,6 +57,7 @@ bool has_none_up_to(const std::set<std::uint64_t>& unfinished, std::uint64_t num
 }  // namespace
 
 std::uint64_t value_of(const Event& event) {
+  catch_up(event);
   const Timeline timeline;
   if (const FailurePtr& failure = state_of(event).failure) failure->report();
   return state_of(event).value;
@@ -55,15 +80,20 @@ void fail(const Event& event, const FailurePtr& failure) {
 std::size_t wait(const std::vector<TimePoint>& points, bool for_all, const Deadline& deadline) {
   const auto has_failed = [](const TimePoint& point) { return state_of(point.event).failure != nullptr; };
   const auto is_reached = [](const TimePoint& point) { return state_of(point.event).value >= point.value; };
-  Timeline timeline;
-  const bool is_over = timeline.wait(deadline, [&] {
+  const auto is_over = [&] {
     return points.empty() || std::ranges::any_of(points, has_failed) ||
            (for_all ? std::ranges::all_of(points, is_reached) : std::ranges::any_of(points, is_reached));
-  });
+  };
+  std::optional<Timeline> timeline(std::in_place);
+  if (!timeline->wait(deadline, is_over)) {
+    timeline.reset();
+    for (const TimePoint& point : points) catch_up(point.event);
+    timeline.emplace();
+  }
   if (const auto failed = std::ranges::find_if(points, has_failed); failed != points.end()) {
     state_of(failed->event).failure->report();
   }
-  if (is_over) return std::ranges::find_if(points, is_reached) - points.begin();
+  if (is_over()) return std::ranges::find_if(points, is_reached) - points.begin();
   const TimePoint& late = *std::ranges::find_if_not(points, is_reached);
   Deadline::miss(
       fmt::format("{} to reach {}; it is at {}", state_of(late.event).name(), late.value, state_of(late.event).value));
@@ -74,11 +104,7 @@ void signal_from(StreamState& stream, const TimePoint& point) {
   auto lock = stream.device().lock();
   const Use batch = stream.mark();
   lock.unlock();
-  stream.when_ended(batch.batch, [point](const FailurePtr& failure) {
-    Timeline timeline;
-    timeline.settle(std::span(&point, 1), failure);
-    release_ready(timeline);
-  });
+  stream.when_ended(batch.batch, std::bind_front(settle, point));
   Timeline timeline;
   timeline.promise(std::span(&point, 1), batch);
   release_ready(timeline);

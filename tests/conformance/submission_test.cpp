@@ -219,5 +219,24 @@ TEST_P(Submissions, HeldWorkKeepsItsDroppedBuffersUntilItEnds) {
   EXPECT_EQ(counter("active_bytes"), before);
 }
 
+TEST_P(Submissions, AnEventShowsItsSignalOnceLaterWorkIsSeenToHaveEnded) {
+  const Queue producer(device());
+  const Queue consumer(device());
+  const Buffer buffer = device().allocate(4);
+  const Event produced;
+  const Event consumed;
+  for (std::uint32_t round = 1; round <= 50; ++round) {
+    consumer.barrier({{produced.at(round)}, {consumed.at(round)}});
+    producer.fill(buffer, round, {.signal = {produced.at(round)}});
+    if (round % 2 == 0) {
+      consumed.wait(round, patience);
+      ASSERT_NO_THROW(produced.wait(round, no_time));
+    } else {
+      ASSERT_EQ(download(buffer), Words{round});
+      ASSERT_EQ(produced.value(), round);
+    }
+  }
+}
+
 }  // namespace
 }  // namespace anymetal::testing
