@@ -1,6 +1,7 @@
 #include "runtime/release.h"
 
 #include <algorithm>
+#include <iterator>
 
 #include "runtime/device_state.h"
 #include "runtime/immediate_work.h"
@@ -31,6 +32,13 @@ void finish(Submission& submission, const FailurePtr& failure, bool settles = tr
   release_ready(timeline);
 }
 
+void drop_reached(std::vector<TimePoint>& signals) {
+  const std::vector<TimePoint> all = std::exchange(signals, {});  // Dropped after the lock.
+  const Timeline timeline;
+  std::ranges::copy_if(all, std::back_inserter(signals),
+                       [](const TimePoint& point) { return state_of(point.event).value < point.value; });
+}
+
 void run_host_call(Submission& submission, FailurePtr failure) {
   const CallSignals when = submission.work.call_signals;
   if (std::function<void()> function = std::exchange(submission.work.host_call, nullptr); !failure) {
@@ -47,6 +55,7 @@ void run_host_call(Submission& submission, FailurePtr failure) {
       failure = Failure::current();
     }
     running_call = 0;
+    if (failure) drop_reached(submission.signals);
   }
   finish(submission, failure, failure || when == CallSignals::After);
 }

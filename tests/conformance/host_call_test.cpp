@@ -152,5 +152,17 @@ TEST_P(HostCalls, MayHoldTheLastHandlesOfWhatTheyUse) {
   EXPECT_EQ(seen, Words{7});
 }
 
+TEST_P(HostCalls, AnExceptionSparesTheSignalsAlreadyMade) {
+  const Event made;
+  const Event missing;
+  const auto function = [=] {
+    made.signal(1);
+    throw DeviceError("planted");
+  };
+  Queue(device()).call(function, {.signal = {made.at(1), missing.at(1)}}, CallSignals::Manual);
+  EXPECT_THAT(waiting_for(missing, 1), fails_as_planted());
+  EXPECT_EQ(made.value(), 1);
+}
+
 }  // namespace
 }  // namespace anymetal::testing
