@@ -50,6 +50,21 @@ bool may_share_bytes(const Buffer& a, const Buffer& b) {
   return (is_placed || a.allocation() == b.allocation()) && range_of(a).overlaps(range_of(b));
 }
 
+/// Returns whether the held submissions that `matter` were released in time.
+template <class Matter>
+bool wait_for_held(const Backlog& backlog, const Matter& matter, const Deadline& deadline) {
+  if (!backlog.has_held) return true;
+  const std::uint64_t call = current_host_call();
+  Timeline timeline;
+  std::vector<std::uint64_t> awaited;
+  for (const auto& [number, submission] : backlog.held) {
+    if ((call == 0 || submission->submitted_by == call) && matter(*submission)) awaited.push_back(number);
+  }
+  return std::ranges::all_of(awaited, [&](std::uint64_t number) {
+    return timeline.wait(deadline, [&] { return !backlog.held.contains(number); });
+  });
+}
+
 bool has_none_up_to(const std::set<std::uint64_t>& unfinished, std::uint64_t number) {
   return unfinished.empty() || *unfinished.begin() > number;
 }
@@ -124,6 +139,7 @@ std::optional<Use> wait_for_promise(const DeviceState& device, const TimePoint& 
 
 void submit(const std::shared_ptr<QueueState>& queue, const Order& order, Work work) {
   const auto submission = std::make_shared<Submission>(Submission{queue, std::move(work), {}, order.signal});
+  submission->submitted_by = current_host_call();
   for (const auto& [event, value] : order.wait) submission->waits.push_back({event.owner()->state(), value});
   Timeline timeline;
   for (const TimePoint& signal : order.signal) require_ahead(signal);
@@ -132,22 +148,17 @@ void submit(const std::shared_ptr<QueueState>& queue, const Order& order, Work w
 }
 
 void wait_for_held_writers(const Buffer& buffer, const Deadline& deadline) {
-  Backlog& backlog = buffer.allocation()->device().backlog();
-  if (!backlog.has_held || current_host_call() != 0) return;
-  Timeline timeline;
-  std::vector<std::uint64_t> writers;
-  for (const auto& [number, submission] : backlog.held) {
-    const auto is_shared = [&](const Buffer& written) { return may_share_bytes(written, buffer); };
-    if (std::ranges::any_of(submission->work.written, is_shared)) writers.push_back(number);
-  }
-  for (const std::uint64_t number : writers) {
-    if (timeline.wait(deadline, [&] { return !backlog.held.contains(number); })) continue;
-    Deadline::miss(fmt::format("a submission that writes {} and is held by an event", buffer.allocation()->name()));
-  }
+  const auto is_shared = [&](const Buffer& written) { return may_share_bytes(written, buffer); };
+  const auto writes = [&](const Submission& held) { return std::ranges::any_of(held.work.written, is_shared); };
+  if (wait_for_held(buffer.allocation()->device().backlog(), writes, deadline)) return;
+  Deadline::miss(fmt::format("a submission that writes {} and is held by an event", buffer.allocation()->name()));
 }
 
 FailurePtr wait_for_backlog(DeviceState& device, const Deadline& deadline) {
-  if (current_host_call() != 0) return nullptr;
+  if (current_host_call() != 0) {
+    if (wait_for_held(device.backlog(), [](const Submission& /*held*/) { return true; }, deadline)) return nullptr;
+    Deadline::miss("a host call's submission that is held by an event");
+  }
   const Backlog& backlog = device.backlog();
   Timeline timeline;
   if (!timeline.wait(deadline,

@@ -28,7 +28,8 @@ std::optional<Use> wait_for_promise(const DeviceState& device, const TimePoint& 
 
 void submit(const std::shared_ptr<QueueState>& queue, const Order& order, Work work);
 
-// These wait for earlier submissions only. A host call has its own place in the order, so there they do not wait.
+// These wait for earlier submissions only. Other held work may be waiting for a host call, so there the first two wait
+// only for what that call submitted.
 void wait_for_held_writers(const Buffer& buffer, const Deadline& deadline);
 /// Returns a failure that has not been reported, or null.
 backend::FailurePtr wait_for_backlog(DeviceState& device, const Deadline& deadline);

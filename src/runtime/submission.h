@@ -96,6 +96,7 @@ struct Submission {
   std::vector<Wait> waits;
   std::vector<TimePoint> signals;
   std::uint64_t number = 0;
+  std::uint64_t submitted_by = 0;  ///< The number of the host call that made it, or 0.
   std::size_t unmet_waits = 0;
   std::vector<Use> promised;  ///< The waits that the device must do.
   backend::FailurePtr failure;

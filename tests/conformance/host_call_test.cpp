@@ -164,5 +164,26 @@ TEST_P(HostCalls, AnExceptionSparesTheSignalsAlreadyMade) {
   EXPECT_EQ(made.value(), 1);
 }
 
+TEST_P(HostCalls, WaitForTheHeldWorkThatTheySubmit) {
+  const Queue queue(device());
+  const Buffer buffer = device().upload(Words{0});
+  const Event submitted;
+  const Event gate;
+  const Event returned;
+  Words seen;
+  const auto function = [&] {
+    queue.fill(buffer, 7U, {.wait = {gate.at(1)}});
+    EXPECT_THAT(synchronizing(device(), moment), times_out());
+    submitted.signal(1);
+    seen = download(buffer);
+  };
+  queue.call(function, {.signal = {returned.at(1)}});
+  submitted.wait(1, patience);
+  EXPECT_THAT(waiting_for(returned, 1, moment), times_out());
+  gate.signal(1);
+  returned.wait(1, patience);
+  EXPECT_EQ(seen, Words{7});
+}
+
 }  // namespace
 }  // namespace anymetal::testing
