@@ -2,9 +2,9 @@
 
 #include <atomic>
 #include <cstdint>
+#include <deque>
 #include <map>
 #include <set>
-#include <vector>
 
 #include "backend/failure.h"
 
@@ -19,7 +19,7 @@ struct Backlog {
   std::map<std::uint64_t, const Submission*> held;
   std::atomic<bool> has_held = false;  ///< May be read without the lock.
   /// In order. One that has been reported may be gone.
-  std::vector<backend::FailurePtr> failures;
+  std::deque<backend::FailurePtr> failures;
 };
 
 }  // namespace anymetal::runtime

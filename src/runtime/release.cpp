@@ -18,13 +18,16 @@ thread_local std::uint64_t running_call = 0;
 
 void finish(Submission& submission, const FailurePtr& failure, bool settles = true) {
   const std::vector<TimePoint> signals = std::move(submission.signals);
+  std::vector<FailurePtr> reported;  // Dropped after the lock, since the user's exception may own events.
   Timeline timeline;
   if (settles) timeline.settle(signals, failure);
   Backlog& backlog = submission.device().backlog();
   if (failure) {
     if (!submission.queue->failure) submission.queue->failure = failure;
-    std::erase_if(backlog.failures, [&](const FailurePtr& known) { return known == failure || known->is_reported(); });
-    backlog.failures.push_back(failure);
+    for (; !backlog.failures.empty() && backlog.failures.front()->is_reported(); backlog.failures.pop_front()) {
+      reported.push_back(std::move(backlog.failures.front()));
+    }
+    if (backlog.failures.empty() || backlog.failures.back() != failure) backlog.failures.push_back(failure);
   }
   backlog.unfinished.erase(submission.number);
   submission.queue->unfinished.erase(submission.number);
@@ -140,11 +143,12 @@ void release_ready(Timeline& timeline) {
   const ImmediateWork allowed(true);
   std::deque own(ready.begin(), ready.end());
   const std::unique_ptr<void, void (*)(void*)> reset(turns = &own, [](void*) { turns = nullptr; });
-  for (; !own.empty(); own.pop_front()) {
+  while (!own.empty()) {
+    const SubmissionPtr turn = std::move(own.front());  // Dropping it can add to the list.
+    own.pop_front();
     // Those that other threads made ready earlier go first.
-    QueueState& queue = *own.front()->queue;
-    const std::lock_guard releasing(queue.releasing);
-    while (!own.front()->is_released) release_first(queue);
+    const std::lock_guard releasing(turn->queue->releasing);
+    while (!turn->is_released) release_first(*turn->queue);
   }
 }
 

@@ -185,5 +185,16 @@ TEST_P(HostCalls, WaitForTheHeldWorkThatTheySubmit) {
   EXPECT_EQ(seen, Words{7});
 }
 
+TEST_P(HostCalls, TheirExceptionsMayOwnEvents) {
+  struct Cancelled {
+    Event reason;
+  };
+  for (int round = 0; round < 5; ++round) {
+    const Queue queue(device());
+    queue.call([] { throw Cancelled{Event()}; });
+    EXPECT_THROW(queue.synchronize(patience), Cancelled);
+  }
+}
+
 }  // namespace
 }  // namespace anymetal::testing
