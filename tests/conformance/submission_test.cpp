@@ -238,5 +238,33 @@ TEST_P(Submissions, AnEventShowsItsSignalOnceLaterWorkIsSeenToHaveEnded) {
   }
 }
 
+TEST_P(Submissions, ALongChainSubmittedInReverseTakesLinearTime) {
+  if (modes().hazards != Hazards::Ranges) GTEST_SKIP() << "it is slow, and hazards play no part in it";
+  const auto processor_time_of = [&](std::uint32_t links) {
+    const Trace trace(device());
+    const std::array queues{Queue(device()), Queue(device())};
+    const Event event;
+    Words digits;
+    const std::clock_t start = std::clock();
+    for (std::uint32_t link = links; link > 0; --link) {
+      const Order order{{event.at(link)}, {event.at(link + 1)}};
+      if (link % 999 != 0) {
+        queues[link % 2].barrier(order);
+        continue;
+      }
+      queues[link % 2].submit(trace.step(link), order);
+      digits.insert(digits.begin(), link);
+    }
+    event.signal(1);
+    device().synchronize(patience);
+    EXPECT_EQ(event.value(), links + 1);
+    EXPECT_EQ(download(trace.word()), Trace::of(digits));
+    return std::clock() - start;
+  };
+  const std::clock_t short_time = processor_time_of(5'000);
+  // Linear time gives a factor of 20, and quadratic time 400.
+  EXPECT_LT(processor_time_of(100'000), 120 * short_time);
+}
+
 }  // namespace
 }  // namespace anymetal::testing

@@ -123,7 +123,10 @@ std::deque<Executor::Job>::iterator Executor::draw_job(std::unique_lock<std::mut
   hurried_ = true;
   std::vector<const Queue*> seen;
   std::vector<std::deque<Job>::iterator> ready;
-  for (auto job = jobs_.begin(); job != jobs_.end(); ++job) {
+  // Looking through all of a long backlog for each job would take quadratic time.
+  constexpr std::ptrdiff_t most_looked_at = 128;
+  const auto past = jobs_.begin() + std::min(std::ssize(jobs_), most_looked_at);
+  for (auto job = jobs_.begin(); job != past; ++job) {
     if (std::ranges::find(seen, job->queue) != seen.end()) continue;
     seen.push_back(job->queue);
     if (job->producer == nullptr || job->producer->completed() >= job->value) ready.push_back(job);
