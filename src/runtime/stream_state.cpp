@@ -194,6 +194,7 @@ void StreamState::start_chain(bool indivisible) {
   flush();
   chain_is_indivisible_ = indivisible;
   chain_start_ = open_batch_;
+  reported_.clear();
 }
 
 void StreamState::keep_pace() {
@@ -220,7 +221,7 @@ void StreamState::report_new_failure(std::uint64_t last_batch) {
     const std::uint64_t first = std::max(chain_start_, last_checked_ + 1);
     last_checked_ = std::max(last_checked_, last_batch);
     for (const backend::FailurePtr& failure : failures().within(first, last_batch)) {
-      if (!found && failure != last_reported_) found = failure;
+      if (!found && !reported_.contains(failure)) found = failure;
     }
   }
   if (found) report(found);
@@ -229,7 +230,7 @@ void StreamState::report_new_failure(std::uint64_t last_batch) {
 void StreamState::report(const backend::FailurePtr& failure) {
   {
     const auto lock = device().lock();
-    last_reported_ = failure;
+    reported_.insert(failure);
   }
   device().report(failure);
 }

@@ -7,6 +7,7 @@
 #include <limits>
 #include <memory>
 #include <mutex>
+#include <set>
 #include <span>
 #include <vector>
 
@@ -100,7 +101,7 @@ class StreamState final : public CommandSink {
   std::size_t open_commands_ = 0;
   std::uint64_t last_ended_ = 0;
   std::uint64_t last_checked_ = 0;
-  backend::FailurePtr last_reported_;
+  std::set<backend::FailurePtr> reported_;  // By waits on this chain.
   CommandList pending_;
   std::vector<Touch> touches_;
   std::vector<std::pair<Use, bool>> followed_;  // By the open batch, and whether as writers.

@@ -211,5 +211,15 @@ TEST_P(Failures, AStreamCanRepairWhatAnEventHasReported) {
   EXPECT_THAT(downloading(skipped), fails_as_planted());
 }
 
+TEST_P(Failures, AStreamDoesNotThrowAgainWhatItsDownloadsHaveReported) {
+  const Stream stream(device());
+  const Buffer buffer = device().allocate(4);
+  for (int round = 0; round < 2; ++round) {
+    encode_failure(stream, buffer);
+    EXPECT_THAT([&] { stream.download(buffer, Words(1)); }, fails_as_planted());
+  }
+  EXPECT_NO_THROW(stream.synchronize(patience));
+}
+
 }  // namespace
 }  // namespace anymetal::testing
