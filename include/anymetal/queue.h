@@ -34,7 +34,8 @@ enum class CallSignals : std::uint8_t {
 ///
 /// A submission is *held* until each signal that it waits for has been made or submitted, so a consumer may be
 /// submitted before its producer, even on one queue. Only then does it take its place in the order of calls, behind
-/// the earlier work of this queue and the earlier work on the same memory.
+/// the earlier work of this queue and the earlier work on the same memory. The thread that signals does this, so
+/// another that merely sees the signal must wait for the submission's own before it encodes commands on that memory.
 ///
 /// Copies name the same queue, and any thread may use them. Work outlives the queue.
 class Queue {
@@ -58,6 +59,9 @@ class Queue {
 
   /// Runs `function` on a thread of the queue's, one call at a time, unless its waits fail. It may use the device, but
   /// must not wait for a later call of this queue. Later submissions wait for it only through its signals.
+  ///
+  /// Held work may be waiting for the call, so its downloads, mappings and `Device::synchronize` wait only for the held
+  /// work that it submitted itself.
   void call(std::function<void()> function, const Order& order = {}, CallSignals signals = CallSignals::After) const;
 
   /// The buffer gets its memory when the submission stops being held; until then it can only be recorded, or given to
