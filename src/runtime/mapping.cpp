@@ -83,17 +83,17 @@ class MappingState {
     }
     wait_for_host(buffer_, writes_ ? HostAccess::Modify : HostAccess::Read, deadline);
     // A writing mapping needs it too, since its flush covers the bytes that the host leaves alone.
-    if (is_coherent()) mirror(buffer_, false);
+    if (is_coherent()) mirror(buffer_, Mirroring::ToHost);
   }
 
   void end() const {
-    if (writes_ && is_coherent()) mirror(buffer_, true);
+    if (writes_ && is_coherent()) mirror(buffer_, Mirroring::ToDeviceLater);
   }
 
   void flush(std::size_t offset, std::size_t size) const {
     ImmediateWork::require_allowed("flushing a mapping");
     if (!writes_) throw ArgumentError("a mapping that only reads has nothing to flush");
-    mirror(buffer_.range(offset, size), true);
+    mirror(buffer_.range(offset, size), Mirroring::ToDevice);
   }
 
   void invalidate(std::size_t offset, std::size_t size) const {
@@ -102,15 +102,22 @@ class MappingState {
     const Deadline deadline(options_.timeout);
     if (options_.wait_for_held && options_.persistent) scheduler::wait_for_held_writers(part, deadline);
     wait_for_host(part, HostAccess::Read, deadline);
-    mirror(part, false);
+    mirror(part, Mirroring::ToHost);
   }
 
  private:
+  enum class Mirroring : std::uint8_t {
+    ToHost,
+    ToDevice,
+    ToDeviceLater,  ///< Does not wait, which is safe only once the host can no longer write the range.
+  };
+
   bool is_coherent() const { return allocation_.traits().properties.coherent; }
 
   /// It uses a stream of its own, so as to wait for no work on other memory.
-  void mirror(const Buffer& part, bool to_device) const {
+  void mirror(const Buffer& part, Mirroring mirroring) const {
     if (!mirrored_ || part.size() == 0) return;
+    const bool to_device = mirroring != Mirroring::ToHost;
     const ImmediateWork allowed(true);
     DeviceState& device = allocation_.device();
     const BufferUse use{&part, {.usage = Usage::Mapping, .writes = to_device}};
@@ -118,7 +125,7 @@ class MappingState {
     (to_device ? counts.host_to_device : counts.device_to_host) = Counters::Copies::one(part.size());
     const std::shared_ptr<StreamState> stream = device.lease_stream();
     stream->add({.bindings = {binding_of(use)}, .action = backend::Mirror{to_device}}, std::span(&use, 1), counts);
-    if (to_device) return;
+    if (mirroring == Mirroring::ToDeviceLater) return;
     auto lock = device.lock();
     stream->flush();
     const std::uint64_t batch = stream->last_closed();

@@ -159,6 +159,22 @@ TEST_P(Mappings, IncoherentMemoryIsNotFlushedByUnmapping) {
   EXPECT_EQ(download(buffer)[0], managed_has_two_copies() ? 1 : 2);
 }
 
+TEST_P(Mappings, AFlushTakesTheBytesAsTheyAreAtTheCall) {
+  if (!managed_has_two_copies()) GTEST_SKIP() << "Managed memory has one copy here, so a flush moves nothing";
+  const Buffer buffer = incoherent({0});
+  const Buffer scratch = device().upload(Words(4));
+  const Mapping mapping = buffer.map(MapAccess::ReadWrite, {.persistent = true});
+  // Keeps the device from starting the flush at once.
+  device().stream().dispatch(test_kernel(device(), "slow_copy"),
+                             {scratch.range(0, 8), scratch.range(8, 8), slow_rounds}, {.threads = {1}});
+  device().stream().flush();
+  mapping.as<std::uint32_t>()[0] = 1;
+  mapping.flush();
+  mapping.as<std::uint32_t>()[0] = 2;
+  mapping.invalidate();
+  EXPECT_EQ(words_of(mapping), Words{1});
+}
+
 TEST_P(Mappings, EachThreadReadsItsOwnLatestWrite) {
   constexpr std::uint32_t threads = 8;
   const Buffer buffer = holding(Words(threads));
