@@ -48,6 +48,19 @@ void History::forget_ended(Range range) {
   if (segments_.size() > few_segments && visits_ > segments_.size() / 2) compact();
 }
 
+void History::close_import(Range range) {
+  imports_.erase(imports_.find({range.begin, range.end}));
+  const auto forget = [this](Range gap) {
+    if (gap.begin < gap.end && is_idle(gap)) forget_ended(gap);
+  };
+  for (const auto& [begin, end] : imports_) {
+    if (begin >= range.end) break;
+    forget({range.begin, begin});
+    range.begin = std::max(range.begin, end);
+  }
+  forget(range);
+}
+
 void History::close_mapping(Range range, bool writes) {
   mappings_.erase(std::ranges::find(mappings_, Mapped{range, writes}));
 }

@@ -2,7 +2,9 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <set>
 #include <span>
+#include <utility>
 #include <vector>
 
 #include "support/range_map.h"
@@ -71,6 +73,11 @@ class History {
   /// Drops the uses that have ended. The range has new contents, so their failures no longer matter.
   void forget_ended(Range range);
 
+  // Imports, which may overlap.
+  void open_import(Range range) { imports_.emplace(range.begin, range.end); }
+  /// Forgets the bytes that no other import names: new memory may get their addresses, and must not inherit a failure.
+  void close_import(Range range);
+
   // Scoped mappings.
   void open_mapping(Range range, bool writes) { mappings_.push_back({range, writes}); }
   void close_mapping(Range range, bool writes);
@@ -99,6 +106,7 @@ class History {
   RangeMap<Segment> segments_;
   std::size_t visits_ = 0;
   std::vector<Mapped> mappings_;
+  std::multiset<std::pair<std::uint64_t, std::uint64_t>> imports_;  // Their ranges.
 };
 
 }  // namespace anymetal::runtime

@@ -46,6 +46,9 @@ Buffer adopt(DeviceState& device, backend::Import imported, std::size_t size, Bu
   block->history = history_for(device, block->range);
   block->memory = std::move(imported.memory);
   auto allocation = std::make_shared<Allocation>(device, std::move(traits), size, imported.offset);
+  if (const auto lock = device.lock(); block->history == device.foreign_history()) {
+    block->history->open_import(block->range);
+  }
   block->release = std::move(release);
   allocation->attach(std::move(block));
   return Allocation::buffer_of(std::move(allocation));
@@ -53,11 +56,8 @@ Buffer adopt(DeviceState& device, backend::Import imported, std::size_t size, Bu
 
 void give_back(DeviceState& device, Block& block) noexcept {
   try {
-    // Other memory may come to have these addresses, and must not inherit a failure.
     const auto lock = device.lock();
-    if (block.history == device.foreign_history() && block.history->is_idle(block.range)) {
-      block.history->forget_ended(block.range);
-    }
+    if (block.history == device.foreign_history()) block.history->close_import(block.range);
   } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): the device is lost, and its work is over.
   }
   block.memory.reset();

@@ -87,6 +87,16 @@ TEST_P(Imports, OneOutlivesAnotherThatItOverlaps) {
   EXPECT_EQ(download(second), Words(4, 9));
 }
 
+TEST_P(Imports, AFailedWriteIsRememberedForAsLongAsItsBytesAreImported) {
+  const Buffer kept = import_words(2, 2);
+  encode_failure(device().stream(), import_words(0, 6));
+  EXPECT_THAT([&] { device().synchronize(patience); }, fails_with<DeviceError>("planted"));
+  EXPECT_EQ(releases_so_far(), 1);
+  EXPECT_THAT([&] { download(kept); }, fails_with<DeviceError>("planted"));
+  EXPECT_EQ(download(import_words(0, 2)), (Words{0, 1}));
+  EXPECT_EQ(download(import_words(4, 2)), (Words{4, 5}));
+}
+
 TEST_P(Imports, TheReleaseComesOnceAndTheMemoryCanBeImportedAgain) {
   for (int round = 0; round < 3; ++round) {
     std::optional<Buffer> part = import_words(0, 4).range(4, 4);
