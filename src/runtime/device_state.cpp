@@ -73,8 +73,7 @@ Buffer DeviceState::allocate_staging(std::size_t size) {
       return Allocation::buffer_of(std::move(allocation));
     }
     if (has_waited) {
-      const MemoryPool::Statistics& staged = staging_.statistics();
-      if (staged.active_bytes == 0 && staged.cached_bytes == 0 && releases == staging_releases_) {
+      if (staging_.is_empty() && releases == staging_releases_) {
         fail<OutOfMemoryError>("cannot allocate {} bytes of host memory to stage a transfer", size);
       }
       // Other transfers hold the pool. The timeout covers those that end without a release, by failing to allocate.

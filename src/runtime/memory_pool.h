@@ -47,6 +47,9 @@ class MemoryPool {
   /// The last block, active or cached, that has a byte of the range; or null.
   const Block* overlapping(Range range) const;
 
+  /// Whether it has no block, and none that the driver is still allocating.
+  bool is_empty() const { return statistics_.active_bytes + statistics_.cached_bytes + requested_bytes_ == 0; }
+
   const Statistics& statistics() const { return statistics_; }
   void reset_statistics();
 

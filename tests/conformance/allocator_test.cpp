@@ -27,6 +27,26 @@ void on_threads_at_once(const Body& body) {
   }
 }
 
+TEST(Staging, TransfersWaitWhileOthersAreStillAllocatingThePool) {
+  struct SlowToPin final : ForwardingBackend {
+    using ForwardingBackend::ForwardingBackend;
+    std::unique_ptr<backend::Memory> allocate(std::size_t size, Storage storage, bool cached) override {
+      if (storage == Storage::Shared) std::this_thread::sleep_for(std::chrono::milliseconds(200));
+      return ForwardingBackend::allocate(size, storage, cached);
+    }
+  };
+  const Device device = open_wrapped("cpu", {.storage = Storage::Managed, .check = true},
+                                     [](auto real) { return std::make_unique<SlowToPin>(std::move(real)); });
+  const Buffer buffer = device.allocate(5 * mib);
+  device.stream().fill(buffer, std::uint8_t{7});
+  on_threads_at_once([&](std::size_t /*id*/) {
+    Bytes seen(buffer.size());
+    device.stream().download(buffer, seen);
+    EXPECT_EQ(seen.back(), 7);
+  });
+  device.trim();
+}
+
 ANYMETAL_CONFORMANCE_SUITE(Allocator);
 
 TEST_P(Allocator, StatisticsFollowAllocationsAndTrimming) {
