@@ -12,6 +12,8 @@ namespace anymetal::runtime {
 namespace {
 
 constexpr std::size_t staging_limit = std::size_t{64} << 20;
+/// Streams are never destroyed, so past this many, a new owner queues behind an old one's work.
+constexpr std::size_t most_busy_spare_streams = 16;
 
 }  // namespace
 
@@ -107,13 +109,13 @@ void DeviceState::trim() {
 
 std::shared_ptr<StreamState> DeviceState::lease_stream() {
   auto guard = lock();
-  if (spare_streams_.empty()) {
-    spare_streams_.reserve(streams_.size() + 1);  // So that returning a stream cannot fail.
-    spare_streams_.push_back(
-        streams_.emplace_back(std::make_unique<StreamState>(*this, backend_->create_queue())).get());
-  }
   // One that is idle will not make its new owner wait for the old one's work.
   auto spare = std::ranges::find_if(spare_streams_, [](StreamState* s) { return s->ended(s->last_closed()); });
+  if (spare == spare_streams_.end() && spare_streams_.size() < most_busy_spare_streams) {
+    spare_streams_.reserve(streams_.size() + 1);  // So that returning a stream cannot fail.
+    streams_.push_back(std::make_unique<StreamState>(*this, backend_->create_queue()));
+    spare = spare_streams_.insert(spare_streams_.end(), streams_.back().get());
+  }
   if (spare == spare_streams_.end()) spare = spare_streams_.begin();
   StreamState* stream = *spare;
   stream->start_chain();
