@@ -7,18 +7,28 @@ find_package(nanobind CONFIG REQUIRED)
 
 nanobind_add_module(anymetal_python NOMINSIZE NB_SUPPRESS_WARNINGS
   bindings/arrays.cpp
+  bindings/buffer.cpp
+  bindings/buffer_arguments.cpp
   bindings/commands.cpp
   bindings/convert.cpp
   bindings/device.cpp
+  bindings/events.cpp
+  bindings/failures.cpp
+  bindings/imports.cpp
+  bindings/interpreter.cpp
   bindings/kernels.cpp
   bindings/llm.cpp
+  bindings/mapping.cpp
   bindings/module.cpp
   bindings/operands.cpp
   bindings/ops.cpp
+  bindings/queue.cpp
   bindings/reflection.cpp
   bindings/sources.cpp
   bindings/tensor.cpp
+  bindings/transfers.cpp
   bindings/values.cpp
+  bindings/waiting.cpp
   bindings/weights.cpp)
 anymetal_configure_target(anymetal_python)
 target_link_libraries(anymetal_python PRIVATE anymetal anymetal_llm)

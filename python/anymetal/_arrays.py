@@ -53,6 +53,18 @@ def dense_array(data: Any, dtype: np.dtype[Any] | None) -> NDArray[Any]:
     return array if array.dtype == dtype and array.flags.c_contiguous and array.flags.aligned else _copy(array, dtype)
 
 
+def view_as(memory: memoryview, dtype: Any) -> NDArray[Any]:
+    """Views mapped bytes as elements of any NumPy type, a structured one too."""
+    element = bfloat16() if (dtype if isinstance(dtype, str) else dtype_name(dtype)) == "bfloat16" else np.dtype(dtype)
+    if element.itemsize == 0 or element.hasobject:
+        raise ArgumentError(f"mapped bytes cannot be viewed as {element}")
+    if memory.nbytes % element.itemsize != 0:
+        raise ArgumentError(
+            f"the mapped range of {memory.nbytes} bytes is no array of {element.itemsize}-byte elements"
+        )
+    return np.frombuffer(memory, element)
+
+
 def _copy(array: NDArray[Any], dtype: np.dtype[Any]) -> NDArray[Any]:
     return array.astype(dtype, order="C")
 

@@ -1,5 +1,7 @@
 """The exceptions that AnyMetal raises."""
 
+import builtins
+
 
 class Error(Exception):
     """The base of all of them. The message names the cause and is meant for people."""
@@ -23,6 +25,10 @@ class DeviceError(Error):
 
 class OutOfMemoryError(Error):
     """A device, or its `memory_limit`, has no room for an allocation."""
+
+
+class TimeoutError(Error, builtins.TimeoutError):
+    """A wait ran out of time. The work that it waited for is still pending."""
 
 
 class FormatError(Error):

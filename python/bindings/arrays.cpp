@@ -5,6 +5,7 @@
 #include <array>
 
 #include "convert.h"
+#include "interpreter.h"
 
 namespace anymetal::python {
 namespace {
@@ -15,7 +16,6 @@ constexpr std::size_t dtype_count = static_cast<std::size_t>(DType::Float32) + 1
 struct NumPy {
   nb::handle array_type;
   nb::handle scalar_type;
-  nb::handle helpers;
   std::array<nb::handle, dtype_count> dtypes;  ///< Without bfloat16, which needs ml_dtypes.
 };
 
@@ -23,17 +23,19 @@ const NumPy& numpy() {
   // Guarded by the GIL: the lock of a dynamic initialiser would deadlock with it, because importing releases it.
   static constinit std::optional<NumPy> loaded;
   if (!loaded) {
-    const nb::module_ module = nb::module_::import_("numpy");
-    NumPy found{.array_type = nb::getattr(module, "ndarray").release(),
-                .scalar_type = nb::getattr(module, "generic").release(),
-                .helpers = nb::module_::import_("anymetal._arrays").release()};
+    NumPy found{.array_type = import_from("numpy", "ndarray").release(),
+                .scalar_type = import_from("numpy", "generic").release()};
     for (std::size_t i = 0; i < dtype_count; ++i) {
       const auto dtype = static_cast<DType>(i);
-      if (dtype != DType::BFloat16) found.dtypes[i] = module.attr("dtype")(name_of(dtype)).release();
+      if (dtype != DType::BFloat16) found.dtypes[i] = import_from("numpy", "dtype")(name_of(dtype)).release();
     }
     loaded = found;
   }
   return *loaded;
+}
+
+nb::object call_helper(const char* name, std::initializer_list<PyObject*> arguments = {}) {
+  return call_python(import_from("anymetal._arrays", name), arguments);
 }
 
 bool has_type(nb::handle object, nb::handle type) {
@@ -68,11 +70,11 @@ std::string element_type_name(nb::handle array) {
 
 DType to_dtype(nb::handle object) {
   if (PyUnicode_Check(object.ptr())) return dtype_from_name(to_text(object, "dtype"));
-  return dtype_from_name(to_text(numpy().helpers.attr("dtype_name")(object), "dtype"));
+  return dtype_from_name(to_text(call_helper("dtype_name", {object.ptr()}), "dtype"));
 }
 
 nb::object from_dtype(DType dtype) {
-  if (dtype == DType::BFloat16) return numpy().helpers.attr("bfloat16")();
+  if (dtype == DType::BFloat16) return call_helper("bfloat16");
   return nb::borrow(numpy().dtypes[static_cast<std::size_t>(dtype)]);
 }
 
@@ -83,7 +85,7 @@ HostBytes::HostBytes(nb::handle object) {
 
 HostArray HostArray::from(nb::handle data, std::optional<DType> dtype) {
   const nb::object wanted = dtype ? from_dtype(*dtype) : nb::none();
-  return HostArray(numpy().helpers.attr("dense_array")(data, wanted));
+  return HostArray(call_helper("dense_array", {data.ptr(), wanted.ptr()}));
 }
 
 HostArray HostArray::empty(const Shape& shape, DType dtype) {

@@ -8,7 +8,12 @@ namespace anymetal::python {
 void bind_reflection(nanobind::module_& module);
 void bind_kernels(nanobind::module_& module);
 void bind_device(nanobind::module_& module);
+void bind_buffer(nanobind::module_& module);
+void bind_imports(nanobind::module_& module);
+void bind_mapping(nanobind::module_& module);
+void bind_events(nanobind::module_& module);
 void bind_commands(nanobind::module_& module);
+void bind_queue(nanobind::module_& module);
 void bind_tensor(nanobind::module_& module);
 void bind_weights(nanobind::module_& module);
 void bind_ops(nanobind::module_& module);

@@ -2,8 +2,11 @@
 #include "anymetal/stream.h"
 #include "arrays.h"
 #include "bindings.h"
+#include "buffer_arguments.h"
 #include "convert.h"
 #include "operands.h"
+#include "transfers.h"
+#include "waiting.h"
 
 namespace anymetal::python {
 namespace {
@@ -17,42 +20,65 @@ void dispatch(const Encoder& self, nb::handle pipeline, const nb::args& argument
 }
 
 void copy(const Encoder& self, nb::handle source, nb::handle target) {
-  const auto& from = to_instance<Buffer>(source, "source");
-  const auto& to = to_instance<Buffer>(target, "target");
+  const Buffer from = to_buffer(source, "source");
+  const Buffer to = to_buffer(target, "target");
   without_gil([&] { self.copy(from, to); });
 }
 
-void fill(const Encoder& self, nb::handle target, nb::handle byte) {
-  const auto& buffer = to_instance<Buffer>(target, "target");
-  const auto value = static_cast<std::uint8_t>(to_size(byte, "byte", UINT8_MAX));
-  without_gil([&] { self.fill(buffer, value); });
+void fill(const Encoder& self, nb::handle target, nb::handle pattern) {
+  const Buffer buffer = to_buffer(target, "target");
+  const FillPattern bytes = to_pattern(pattern);
+  without_gil([&] { self.fill(buffer, bytes); });
 }
 
-template <class T>
-void init_on_device(T* self, nb::handle device) {
+void update(const Encoder& self, nb::handle data, nb::handle target) {
+  const Buffer buffer = to_buffer(target, "target");
+  const HostBytes host(to_dense_bytes(data));
+  without_gil([&] { self.update_bytes(host.bytes(), buffer); });
+}
+
+void init_command_buffer(CommandBuffer* self, nb::handle device, nb::handle reusable) {
   const auto& owner = to_instance<Device>(device, "device");
-  without_gil([&] { new (self) T(owner); });
+  const auto mode = to_bool(reusable, "reusable") ? CommandBuffer::Mode::Reusable : CommandBuffer::Mode::OneShot;
+  without_gil([&] { new (self) CommandBuffer(owner, mode); });
 }
 
-void submit(const Stream& self, nb::handle commands) {
+Buffer add_slot(const CommandBuffer& self, nb::handle size) {
+  const std::size_t bytes = to_size(size, "size");
+  return without_gil([&] { return self.slot(bytes); });
+}
+
+void init_stream(Stream* self, nb::handle device) {
+  const auto& owner = to_instance<Device>(device, "device");
+  without_gil([&] { new (self) Stream(owner); });
+}
+
+void submit(const Stream& self, nb::handle commands, nb::handle table) {
   const auto& recorded = to_instance<CommandBuffer>(commands, "commands");
-  without_gil([&] { self.submit(recorded); });
+  const BindingTable buffers = to_table(table);
+  without_gil([&] { self.submit(recorded, buffers); });
+}
+
+void signal(const Stream& self, nb::handle event, nb::handle value) {
+  const auto& signalled = to_instance<Event>(event, "event");
+  const std::uint64_t number = to_uint64(value, "value");
+  without_gil([&] { self.signal(signalled, number); });
+}
+
+void wait(const Stream& self, nb::handle event, nb::handle value, nb::handle timeout) {
+  const auto& awaited = to_instance<Event>(event, "event");
+  const std::uint64_t number = to_uint64(value, "value");
+  SlicedWait(timeout).run([&](Timeout slice) { self.wait(awaited, number, slice); });
 }
 
 void upload(const Stream& self, nb::handle data, nb::handle target) {
-  const auto& buffer = to_instance<Buffer>(target, "target");
-  const auto send = [&](const HostBytes& host) { without_gil([&] { self.upload_bytes(host.bytes(), buffer); }); };
-  if (is_numpy_array(data) || is_numpy_scalar(data)) {
-    send(HostArray::from(data));
-  } else if (PyObject_CheckBuffer(data.ptr()) != 0) {
-    send(HostBytes(data));
-  } else {
-    fail_type("data", "bytes or a NumPy array", data);
-  }
+  const Buffer buffer = to_buffer(target, "target");
+  const HostBytes host(to_dense_bytes(data));
+  without_gil([&] { self.upload_bytes(host.bytes(), buffer); });
 }
 
 nb::object download(const Stream& self, nb::handle source) {
-  const auto& buffer = to_instance<Buffer>(source, "source");
+  const Buffer buffer = to_buffer(source, "source");
   const HostArray host = HostArray::empty({static_cast<std::int64_t>(buffer.size())}, DType::UInt8);
   without_gil([&] { self.download_bytes(buffer, host.bytes()); });
   return host.object();
@@ -100,20 +126,30 @@ void bind_commands(nb::module_& module) {
            defaulted("group_size"), defaulted("threadgroup_memory"), nb::arg("others"),
            "Adds a kernel call, with the arguments that calling the pipeline takes.")
       .def("copy", copy, required("source"), required("target"))
-      .def("fill", fill, required("target"), required("byte"));
+      .def("fill", fill, required("target"), required("pattern"), "Repeats 1, 2 or 4 bytes over all of a buffer.")
+      .def("update", update, required("data"), required("target"), "Writes bytes or an array, as they are now.")
+      .def("barrier", &Encoder::barrier, ReleaseGil(), "Every earlier command ends before any later one starts.");
 
   nb::class_<CommandBuffer, Encoder>(module, "CommandBuffer", nb::is_final(),
-                                     "Commands that are recorded once and submitted any number of times.")
-      .def("__init__", init_on_device<CommandBuffer>, required("device"))
-      .def_prop_ro("command_count", &CommandBuffer::command_count);
+                                     "Commands that are recorded now and submitted later.")
+      .def("__init__", init_command_buffer, required("device"), required("reusable") = true)
+      .def_prop_ro("reusable", [](const CommandBuffer& self) { return self.mode() == CommandBuffer::Mode::Reusable; })
+      .def_prop_ro("command_count",
+                   [](const CommandBuffer& self) { return without_gil([&] { return self.command_count(); }); })
+      .def_prop_ro("slot_count",
+                   [](const CommandBuffer& self) { return without_gil([&] { return self.slot_count(); }); })
+      .def("slot", add_slot, required("size"), "A stand-in for a buffer that each submission's table will give.");
 
   nb::class_<Stream, Encoder>(module, "Stream", nb::is_final(), "Runs commands as they come, without waiting for them.")
-      .def("__init__", init_on_device<Stream>, required("device"))
-      .def("submit", submit, required("commands"))
+      .def("__init__", init_stream, required("device"))
+      .def("submit", submit, required("commands"), defaulted("table"))
+      .def("signal", signal, required("event"), required("value"), "Signals once all earlier commands have ended.")
+      .def("wait", wait, required("event"), required("value"), defaulted("timeout"),
+           "Makes later commands wait for an event. Blocks until its signal has been made or submitted.")
       .def("upload", upload, required("data"), required("target"), "Copies bytes or an array to all of a buffer.")
       .def("download", download, required("source"), "Waits, then copies a buffer to a new uint8 array.")
       .def("flush", &Stream::flush, ReleaseGil(), "Hands batched commands to the device now.")
-      .def("synchronize", &Stream::synchronize, ReleaseGil(), "Waits for all of this stream's commands.");
+      .def("synchronize", synchronize<Stream>, defaulted("timeout"), "Waits for all of this stream's commands.");
 
   nb::class_<TracedFunction>(module, "Program", nb::is_final(), "Ops and kernel calls, replayed as one command buffer.")
       .def("run", run, "Submits the program, and returns the traced function's tensors. The next run overwrites them.")

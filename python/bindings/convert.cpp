@@ -2,10 +2,9 @@
 
 #include <nanobind/stl/filesystem.h>
 
-#include <chrono>
-#include <thread>
-
+#include "interpreter.h"
 #include "support/fail.h"
+#include "support/settings.h"
 
 namespace anymetal::python {
 
@@ -13,9 +12,7 @@ GilRelease::~GilRelease() {
   try {
     PyEval_RestoreThread(state_);
   } catch (...) {
-    // At exit, Python before 3.14 ends a daemon thread here by unwinding it. That would abort the process on reaching a
-    // destructor, and free Python objects without the GIL on the way. Like 3.14, park the thread instead.
-    while (true) std::this_thread::sleep_for(std::chrono::hours(1));
+    park_thread();
   }
 }
 
@@ -25,6 +22,10 @@ std::string type_name_of(nb::handle object) {
 
 void fail_type(std::string_view name, std::string_view expected, nb::handle object) {
   throw nb::type_error(fmt::format("{} must be {}, not {}", name, expected, type_name_of(object)).c_str());
+}
+
+nb::object take_keyword(const nb::kwargs& keywords, const char* name) {
+  return keywords.empty() ? nb::none() : keywords.attr("pop")(name, nb::none());
 }
 
 void refuse_keywords(const nb::kwargs& keywords, std::string_view function, std::string_view valid) {
@@ -63,6 +64,15 @@ std::size_t to_size(nb::handle object, std::string_view name, std::size_t larges
   return static_cast<std::size_t>(number);
 }
 
+std::uint64_t to_uint64(nb::handle object, std::string_view name) {
+  if (!is_integer(object)) fail_type(name, "an integer", object);
+  std::uint64_t number = 0;
+  if (!nb::try_cast(nb::int_(object), number)) {
+    fail<ArgumentError>("{} is {}; it must be from 0 to {}", name, nb::str(object).c_str(), UINT64_MAX);
+  }
+  return number;
+}
+
 float to_float(nb::handle object, std::string_view name) {
   float number = 0;
   if (!nb::try_cast(object, number)) fail_type(name, "a number", object);
@@ -93,6 +103,10 @@ Shape to_shape(nb::handle object) {
   Shape shape;
   for (const nb::handle extent : object) shape.push_back(to_integer(extent, "each extent of a shape"));
   return shape;
+}
+
+std::size_t to_index(nb::handle object, Names names, std::string_view name) {
+  return settings::index_of(to_text(object, name), names, name);
 }
 
 nb::tuple from_shape(const Shape& shape) {

@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <filesystem>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -52,6 +53,9 @@ std::string type_name_of(nb::handle object);
 /// Raises TypeError: "`name` must be `expected`, not int".
 [[noreturn]] void fail_type(std::string_view name, std::string_view expected, nb::handle object);
 
+/// Removes a keyword argument and returns its value, or None if it is absent.
+nb::object take_keyword(const nb::kwargs& keywords, const char* name);
+
 /// Raises TypeError unless `keywords` is empty.
 void refuse_keywords(const nb::kwargs& keywords, std::string_view function, std::string_view valid);
 
@@ -75,6 +79,12 @@ std::optional<T> to_optional(nb::handle object, std::string_view name) {
   return to_instance<T>(object, name);
 }
 
+/// For adding methods to a class that another file has bound.
+template <class T>
+nb::class_<T> bound_class() {
+  return nb::borrow<nb::class_<T>>(nb::type<T>());
+}
+
 bool is_list_or_tuple(nb::handle object);
 /// Python's and NumPy's integers, but not bool.
 bool is_integer(nb::handle object);
@@ -83,12 +93,30 @@ bool to_bool(nb::handle object, std::string_view name);
 std::int64_t to_integer(nb::handle object, std::string_view name);
 /// An integer from 0 to `largest`.
 std::size_t to_size(nb::handle object, std::string_view name, std::size_t largest = INT64_MAX);
+std::uint64_t to_uint64(nb::handle object, std::string_view name);
 float to_float(nb::handle object, std::string_view name);
 std::string to_text(nb::handle object, std::string_view name);
 std::filesystem::path to_path(nb::handle object, std::string_view name);
 nb::dict to_dict(nb::handle object, std::string_view name);
 /// An integer, or a list or tuple of them.
 Shape to_shape(nb::handle object);
+
+/// What Python calls the values of an enumeration, in their order.
+using Names = std::span<const std::string_view>;
+
+/// The index of a str, in any letter case, among `names`.
+std::size_t to_index(nb::handle object, Names names, std::string_view name);
+
+template <class Enum>
+Enum to_enum(nb::handle object, Names names, std::string_view name) {
+  return static_cast<Enum>(to_index(object, names, name));
+}
+
+template <class Enum>
+nb::str from_enum(Enum value, Names names) {
+  const std::string_view name = names[static_cast<std::size_t>(value)];
+  return nb::str(name.data(), name.size());
+}
 
 nb::tuple from_shape(const Shape& shape);
 /// File names need not be UTF-8.

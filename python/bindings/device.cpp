@@ -11,22 +11,60 @@
 #include "arrays.h"
 #include "bindings.h"
 #include "convert.h"
+#include "runtime/command_sink.h"
+#include "runtime/immediate_work.h"
+#include "runtime/options.h"
 #include "sources.h"
 #include "support/fail.h"
+#include "waiting.h"
 
 namespace anymetal::python {
 namespace {
 
-void open_device(Device* self, nb::handle name, nb::handle cache_dir, nb::handle threads, nb::handle memory_limit,
-                 nb::handle tuned, const nb::kwargs& others) {
-  refuse_keywords(others, "Device", "cache_dir, threads, memory_limit and tuned");
+DeviceOptions to_device_options(const nb::kwargs& keywords) {
+  const auto read = [&](auto& option, const char* name, auto convert) {
+    if (const nb::object given = take_keyword(keywords, name); !given.is_none()) option = convert(given, name);
+  };
+  const auto read_mode = [&]<class Mode>(std::optional<Mode>& option, const char* name, Names names) {
+    read(option, name, [names](nb::handle given, const char* what) { return to_enum<Mode>(given, names, what); });
+  };
+  const auto to_bytes = [](nb::handle given, const char* name) { return to_size(given, name); };
+  const auto to_unsigned = [](nb::handle given, const char* name) {
+    return static_cast<unsigned>(to_size(given, name, UINT_MAX));
+  };
   DeviceOptions options;
-  if (!cache_dir.is_none()) options.cache_dir = to_path(cache_dir, "cache_dir");
-  if (!threads.is_none()) options.threads = static_cast<unsigned>(to_size(threads, "threads", UINT_MAX));
-  if (!memory_limit.is_none()) options.memory_limit = to_size(memory_limit, "memory_limit");
-  if (!tuned.is_none()) options.tuned = to_bool(tuned, "tuned");
+  read_mode(options.storage, "storage", runtime::storage_names);
+  read_mode(options.dispatch, "dispatch", runtime::dispatch_names);
+  read_mode(options.hazards, "hazards", runtime::hazards_names);
+  read_mode(options.references, "references", runtime::references_names);
+  read(options.check, "check", to_bool);
+  read(options.shuffle, "shuffle", to_unsigned);
+  read(options.cache_dir, "cache_dir", to_path);
+  read(options.cache_size, "cache_size", to_bytes);
+  read(options.threads, "threads", to_unsigned);
+  read(options.memory_limit, "memory_limit", to_bytes);
+  read(options.spare_memory, "spare_memory", to_bytes);
+  read(options.tuned, "tuned", to_bool);
+  refuse_keywords(keywords, "Device",
+                  "storage, dispatch, hazards, references, check, shuffle, cache_dir, cache_size, threads, "
+                  "memory_limit, spare_memory and tuned");
+  return options;
+}
+
+void open_device(Device* self, nb::handle name, const nb::kwargs& keywords) {
+  const DeviceOptions options = to_device_options(keywords);
   const std::string wanted = name.is_none() ? "" : to_text(name, "name");
   new (self) Device(without_gil([&] { return Device::open(wanted, options); }));
+}
+
+template <auto option>
+auto option_of(const Device& self) {
+  return self.options().*option;
+}
+
+template <auto option, const auto& names>
+nb::str mode_of(const Device& self) {
+  return from_enum((self.options().*option).value(), names);
 }
 
 std::optional<std::filesystem::path> cache_dir_of(const Device& self) {
@@ -45,25 +83,45 @@ Library make_library(const Device& self, nb::handle source, nb::handle path, nb:
   return self.library(*parsed);
 }
 
-Tensor copy_to_device(const Device& self, nb::handle data, nb::handle dtype) {
-  const HostArray host = HostArray::from(data, dtype.is_none() ? std::nullopt : std::optional(to_dtype(dtype)));
-  return without_gil([&] { return Tensor::from_bytes(self, host.bytes(), host.shape(), host.dtype()); });
+std::optional<Storage> to_storage(nb::handle storage) {
+  return storage.is_none() ? std::nullopt : std::optional(to_enum<Storage>(storage, runtime::storage_names, "storage"));
 }
 
-template <Tensor (*make)(const Device&, Shape, DType)>
-Tensor new_tensor(const Device& self, nb::handle shape, nb::handle dtype) {
+Tensor empty_in(Storage storage, const Device& device, const Shape& shape, DType dtype) {
+  runtime::ImmediateWork::require_allowed("making a tensor with a chosen storage");
+  auto bytes = static_cast<std::int64_t>(size_of(dtype));
+  for (const std::int64_t extent : shape) {
+    // The tensor's constructor says what is wrong with such a shape.
+    if (extent < 0 || __builtin_mul_overflow(bytes, extent, &bytes)) bytes = 0;
+  }
+  return {device.allocate(static_cast<std::size_t>(bytes), storage), shape, dtype};
+}
+
+Tensor copy_to_device(const Device& self, nb::handle data, nb::handle dtype, nb::handle storage) {
+  const std::optional<Storage> mode = to_storage(storage);
+  const HostArray host = HostArray::from(data, dtype.is_none() ? std::nullopt : std::optional(to_dtype(dtype)));
+  return without_gil([&] {
+    if (!mode) return Tensor::from_bytes(self, host.bytes(), host.shape(), host.dtype());
+    Tensor tensor = empty_in(*mode, self, host.shape(), host.dtype());
+    tensor.write(host.bytes());
+    return tensor;
+  });
+}
+
+template <bool zeroed>
+Tensor new_tensor(const Device& self, nb::handle shape, nb::handle dtype, nb::handle storage) {
   const Shape extents = to_shape(shape);
   const DType type = to_dtype(dtype);
-  return without_gil([&] { return make(self, extents, type); });
-}
-
-Buffer allocate(const Device& self, nb::handle size, nb::handle storage) {
-  const std::size_t bytes = to_size(size, "size");
-  const std::string mode = to_text(storage, "storage");
-  if (mode != "private" && mode != "shared") {
-    fail<ArgumentError>("storage is '{}'; the valid values are private and shared", mode);
-  }
-  return without_gil([&] { return self.allocate(bytes, mode == "shared" ? Storage::Shared : Storage::Private); });
+  const std::optional<Storage> mode = to_storage(storage);
+  return without_gil([&] {
+    if (!mode) return zeroed ? Tensor::zeros(self, extents, type) : Tensor::empty(self, extents, type);
+    Tensor tensor = empty_in(*mode, self, extents, type);
+    if (zeroed) {
+      const Stream stream = self.stream();
+      runtime::encode_in_order(stream, [&] { stream.fill(tensor.buffer(), 0); });
+    }
+    return tensor;
+  });
 }
 
 void bind_listing(nb::module_& module) {
@@ -76,6 +134,11 @@ void bind_listing(nb::module_& module) {
       .def_ro("max_threads_per_group", &DeviceInfo::max_threads_per_group)
       .def_ro("max_threadgroup_memory", &DeviceInfo::max_threadgroup_memory)
       .def_ro("simd_width", &DeviceInfo::simd_width)
+      .def_prop_ro("compiler_problem",
+                   [](const DeviceInfo& self) -> nb::object {
+                     if (self.compiler_problem.empty()) return nb::none();
+                     return from_file_name(self.compiler_problem);
+                   })
       .def("__repr__",
            [](const DeviceInfo& self) { return fmt::format("<DeviceInfo {}: {}>", self.name, self.description); });
 
@@ -91,53 +154,41 @@ void bind_listing(nb::module_& module) {
   module.def("backends", list_backends, ReleaseGil(), "Each backend's devices, or why it has none. Best first.");
 }
 
-void bind_buffer(nb::module_& module) {
-  nb::class_<Buffer>(module, "Buffer", nb::is_final(), "A byte range of an allocation on a device.")
-      .def_prop_ro("device", &Buffer::device)
-      .def_prop_ro("size", &Buffer::size)
-      .def_prop_ro("offset", &Buffer::offset)
-      .def_prop_ro("storage",
-                   [](const Buffer& self) { return self.storage() == Storage::Shared ? "shared" : "private"; })
-      .def_prop_ro("frozen", &Buffer::frozen)
-      .def(
-          "range",
-          [](const Buffer& self, nb::handle offset, nb::handle size) {
-            return self.range(to_size(offset, "offset"), to_size(size, "size"));
-          },
-          required("offset"), required("size"), "A view of `size` bytes from `offset` of this range.")
-      .def("freeze", &Buffer::freeze, ReleaseGil(), "Waits, then makes the whole allocation read-only for good.")
-      .def("__repr__", [](const Buffer& self) {
-        return fmt::format("<Buffer of {} bytes on {}>", self.size(), self.device().info().name);
-      });
-}
-
 }  // namespace
 
 void bind_device(nb::module_& module) {
   bind_listing(module);
-  bind_buffer(module);
 
   nb::class_<Device>(module, "Device", nb::is_final(), "A processor that runs kernels: 'cpu', 'cuda' or 'cuda:N'.")
-      .def("__init__", open_device, defaulted("name"), nb::kw_only(), defaulted("cache_dir"), defaulted("threads"),
-           defaulted("memory_limit"), defaulted("tuned"), nb::arg("others"))
+      .def("__init__", open_device, defaulted("name"), nb::arg("options"))
       .def_prop_ro("name", [](const Device& self) { return self.info().name; })
       .def_prop_ro("info", &Device::info)
+      .def_prop_ro("storage", mode_of<&DeviceOptions::storage, runtime::storage_names>)
+      .def_prop_ro("dispatch", mode_of<&DeviceOptions::dispatch, runtime::dispatch_names>)
+      .def_prop_ro("hazards", mode_of<&DeviceOptions::hazards, runtime::hazards_names>)
+      .def_prop_ro("references", mode_of<&DeviceOptions::references, runtime::references_names>)
       .def_prop_ro("cache_dir", cache_dir_of)
-      .def_prop_ro("threads", [](const Device& self) { return self.options().threads; })
-      .def_prop_ro("memory_limit", [](const Device& self) { return self.options().memory_limit; })
-      .def_prop_ro("tuned", [](const Device& self) { return self.options().tuned; })
+      .def_prop_ro("check", option_of<&DeviceOptions::check>)
+      .def_prop_ro("shuffle", option_of<&DeviceOptions::shuffle>)
+      .def_prop_ro("cache_size", option_of<&DeviceOptions::cache_size>)
+      .def_prop_ro("threads", option_of<&DeviceOptions::threads>)
+      .def_prop_ro("memory_limit", option_of<&DeviceOptions::memory_limit>)
+      .def_prop_ro("spare_memory", option_of<&DeviceOptions::spare_memory>)
+      .def_prop_ro("tuned", option_of<&DeviceOptions::tuned>)
       .def("library", make_library, defaulted("source"), nb::kw_only(), defaulted("path"), defaulted("name"),
            defaulted("include_dirs"), defaulted("defines"), required("fast_math") = false,
            "Reads MSL text, a file or a Module. Kernels are compiled later, by Library.pipeline.")
-      .def("tensor", copy_to_device, required("data"), defaulted("dtype"), "Copies host data to a new tensor.")
-      .def("zeros", new_tensor<Tensor::zeros>, required("shape"), required("dtype") = "float32")
-      .def("empty", new_tensor<Tensor::empty>, required("shape"), required("dtype") = "float32")
-      .def("allocate", allocate, required("size"), required("storage") = "private",
-           "A buffer of `size` bytes with unspecified contents.")
+      .def("tensor", copy_to_device, required("data"), defaulted("dtype"), nb::kw_only(), defaulted("storage"),
+           "Copies host data to a new tensor.")
+      .def("zeros", new_tensor<true>, required("shape"), required("dtype") = "float32", nb::kw_only(),
+           defaulted("storage"))
+      .def("empty", new_tensor<false>, required("shape"), required("dtype") = "float32", nb::kw_only(),
+           defaulted("storage"))
       .def("stream", &Device::stream, ReleaseGil(), "The calling thread's stream, which kernel calls and ops use.")
-      .def("synchronize", &Device::synchronize, ReleaseGil(), "Waits for all streams.")
+      .def("synchronize", synchronize<Device>, defaulted("timeout"), "Waits for all streams and queues.")
       .def("trim", &Device::trim, ReleaseGil(), "Returns cached memory to the system.")
       .def("counters", &Device::counters, ReleaseGil())
+      .def("reset_counters", &Device::reset_counters, ReleaseGil(), "Sets counts to 0, and peak_bytes to active_bytes.")
       .def(
           "__eq__", [](const Device& self, const Device& other) { return self == other; }, nb::is_operator())
       .def("__hash__", [](const Device& self) { return std::hash<const void*>()(&self.state()); })

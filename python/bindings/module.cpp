@@ -5,6 +5,8 @@
 
 #include "anymetal/error.h"
 #include "bindings.h"
+#include "failures.h"
+#include "interpreter.h"
 
 namespace nb = nanobind;
 
@@ -20,6 +22,8 @@ void set_python_error(const char* type, const Error& error) {
 void translate_exception(const std::exception_ptr& exception, void* /*payload*/) {
   try {
     std::rethrow_exception(exception);
+  } catch (const PythonFailure& failure) {
+    failure.raise();
   } catch (const ArgumentError& error) {
     set_python_error("ArgumentError", error);
   } catch (const CompileError& error) {
@@ -28,6 +32,8 @@ void translate_exception(const std::exception_ptr& exception, void* /*payload*/)
     set_python_error("DeviceError", error);
   } catch (const OutOfMemoryError& error) {
     set_python_error("OutOfMemoryError", error);
+  } catch (const TimeoutError& error) {
+    set_python_error("TimeoutError", error);
   } catch (const FormatError& error) {
     set_python_error("FormatError", error);
   } catch (const Error& error) {
@@ -46,11 +52,17 @@ NB_MODULE(_core, module) {
   nb::register_exception_translator(translate_exception);
   // A daemon thread may still hold tensors at exit, which is no fault to report to the user.
   nb::set_leak_warnings(false);
+  watch_interpreter();
   bind_reflection(module);
   bind_kernels(module);
   bind_device(module);
+  bind_buffer(module);
+  bind_imports(module);
+  bind_mapping(module);
   bind_tensor(module);
+  bind_events(module);
   bind_commands(module);
+  bind_queue(module);
   bind_weights(module);
   bind_ops(module);
   bind_llm(module);

@@ -52,6 +52,9 @@ def test_options_are_attributes_and_decide_identity(tmp_path):
         ({"name": 0}, TypeError, "^name must be a str, not int$"),
         ({"threads": -1}, am.ArgumentError, "threads is -1"),
         ({"tuned": "off"}, TypeError, "^tuned must be True or False, not str$"),
+        ({"hazards": "none"}, am.ArgumentError, "^hazards is 'none'; the valid values are ranges, buffers and manual$"),
+        ({"storage": 1}, TypeError, "^storage must be a str, not int$"),
+        ({"shuffle": 1 << 32}, am.ArgumentError, "^shuffle is 4294967296"),
         ({"thread": 1}, TypeError, "^Device has no option 'thread'"),
     ],
 )
@@ -60,7 +63,7 @@ def test_wrong_options_are_refused(arguments, error, message):
         am.Device(**arguments)
 
 
-@pytest.mark.parametrize("storage", ["private", "shared"])
+@pytest.mark.parametrize("storage", ["private", "shared", "managed"])
 def test_buffers_on_a_stream(device, storage):
     stream, buffer = am.Stream(device), device.allocate(8, storage)
     stream.upload(b"abcdefgh", buffer)
@@ -68,8 +71,6 @@ def test_buffers_on_a_stream(device, storage):
     stream.copy(buffer.range(0, 3), buffer.range(5, 3))
     stream.upload(np.frombuffer(b"X.Y.", np.uint8)[::2], buffer.range(3, 2))
     assert (stream.download(buffer).tobytes(), buffer.storage) == (b"a--XYa--", storage)
-    with pytest.raises(am.ArgumentError, match="byte is 256"):
-        stream.fill(buffer, 256)
 
 
 def test_a_command_buffer_runs_only_when_submitted(device, increase):

@@ -31,6 +31,9 @@ def devices(as_json: JsonOption = False) -> None:
     for backend in backends:
         if not backend.devices:
             print(f"{backend.name} is unavailable: {backend.unavailable_reason}")
+        for device in backend.devices:
+            if device.compiler_problem:
+                print(f"{device.name} cannot compile kernels: {device.compiler_problem}")
 
 
 def _backend_as_json(backend: am.BackendInfo) -> dict[str, object]:
@@ -47,6 +50,7 @@ def _backend_as_json(backend: am.BackendInfo) -> dict[str, object]:
                 "max_threads_per_group": device.max_threads_per_group,
                 "max_threadgroup_memory": device.max_threadgroup_memory,
                 "simd_width": device.simd_width,
+                "compiler_problem": device.compiler_problem,
             }
             for device in backend.devices
         ],
