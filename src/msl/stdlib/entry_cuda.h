@@ -61,6 +61,7 @@ ANYMETAL_INLINE void run_groups(const LaunchInfo& launch, const unsigned* counts
     grid.threads[axis] = grid.groups[axis] * grid.group_size[axis];
     if (grid.groups[axis] == 0) return;
   }
+  lanes::GroupLoop loop;
   // Carrying from axis to axis, because the number of groups may not fit even in 64 bits.
   unsigned x = 0, y = 0, z = 0;
 #pragma unroll 1
@@ -69,7 +70,7 @@ ANYMETAL_INLINE void run_groups(const LaunchInfo& launch, const unsigned* counts
     Thread thread(grid, Size(x, y, z), Thread::size_from(grid.group_size));
     thread.place(threadIdx.x);
     run(thread);
-    lanes::finish_group();
+    loop.finish_group();
   }
 }
 

@@ -134,30 +134,49 @@ struct ExpressionScope {
   }
 };
 
-/// A barrier for the whole block, which tells whether any thread voted. Unlike with `__syncthreads_or`, the lanes of a
-/// warp may meet it at different places in the code.
-ANYMETAL_INLINE bool any_at_barrier(bool vote) {
-  unsigned any;
-  asm volatile("{ .reg .pred p; setp.ne.u32 p, %1, 0; barrier.red.or.pred p, 0, p; selp.u32 %0, 1, 0, p; }"
-               : "=r"(any)
-               : "r"(unsigned(vote))
-               : "memory");
-  return any != 0;
+/// A barrier for the whole block. Unlike with `__syncthreads`, the lanes of a warp may meet it at different places in
+/// the code. The form that also votes gives such lanes wrong answers.
+ANYMETAL_INLINE void meet_block() {
+  asm volatile("barrier.sync 0;" ::: "memory");
 }
 
 ANYMETAL_INLINE void threadgroup_barrier() {
   if constexpr (loops_over_groups) {
-    any_at_barrier(true);
+    meet_block();
+    meet_block();
   } else {
     __syncthreads();
   }
 }
 
-/// Attends the barriers of the threads that still run, until all have finished and threadgroup memory is free again.
-ANYMETAL_INLINE void finish_group() {
-  while (any_at_barrier(false)) {
+/// Lets a block run one group after another. Its barriers come in pairs. No thread runs the kernel between the two of a
+/// pair, so there all see the same count of finished threads.
+class GroupLoop {
+ public:
+  ANYMETAL_INLINE GroupLoop() {
+    if (threadIdx.x == 0) finished() = 0;
+    meet_block();
   }
-}
+
+  /// Attends the barriers of the threads that still run, until all have finished and threadgroup memory is free again.
+  ANYMETAL_INLINE void finish_group() {
+    atomicAdd(&finished(), 1);
+    all_finished_ += blockDim.x;
+    for (bool is_over = false; !is_over;) {
+      meet_block();
+      is_over = static_cast<volatile unsigned&>(finished()) == all_finished_;
+      meet_block();
+    }
+  }
+
+ private:
+  static ANYMETAL_INLINE unsigned& finished() {
+    __shared__ unsigned count;
+    return count;
+  }
+
+  unsigned all_finished_ = 0;
+};
 
 ANYMETAL_INLINE void simdgroup_barrier() {
   __syncwarp(active_mask());
