@@ -76,7 +76,7 @@ struct DeviceInfo {
   std::uint32_t max_threads_per_group = 0;
   std::size_t max_threadgroup_memory = 0;
   std::uint32_t simd_width = 32;
-  /// Why no source can be compiled for it, or empty. Such a device runs bundles, and is never picked as the best.
+  /// Why no source can be compiled for a GPU, or empty. Such a GPU runs bundles, and is never picked as the best.
   std::string compiler_problem;
 };
 

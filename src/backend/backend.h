@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
@@ -25,12 +26,17 @@ class Memory : public Resource {
  public:
   /// Not 0. Bytes of a device that have equal addresses are the same bytes, whichever Memory names them.
   std::uint64_t address = 0;
+  /// Unlike its address, never that of earlier memory.
+  const std::uint64_t serial = next_serial++;
   /// Null if the host cannot reach it.
   std::byte* host = nullptr;
   /// Whether `host` is a second copy, which only Mirror commands connect with the one that the others see.
   bool mirrored = false;
   /// Whether the destructor may wait for all of the device's work.
   bool waits_to_free = false;
+
+ private:
+  static inline std::atomic<std::uint64_t> next_serial = 0;
 };
 
 /// The memory starts `offset` bytes before what was imported.

@@ -65,6 +65,12 @@ void DeviceState::back(Allocation& allocation, std::span<const Use> covered) {
   allocation.attach(std::move(block));
 }
 
+Buffer DeviceState::allocate_idle(std::size_t size, const BufferOptions& options) {
+  auto allocation = std::make_shared<Allocation>(*this, resolve_traits(*this, options), size);
+  back(*allocation, {});
+  return Allocation::buffer_of(std::move(allocation));
+}
+
 Buffer DeviceState::allocate_staging(std::size_t size) {
   auto allocation = std::make_shared<Allocation>(*this, resolve_traits(*this, {.storage = Storage::Shared}), size);
   auto guard = lock();

@@ -59,6 +59,8 @@ class DeviceState {
 
   /// Gives an allocation its memory, which the work that `covered` comes after may still be using.
   void back(Allocation& allocation, std::span<const Use> covered);
+  /// For the runtime's own data. No pending command uses it.
+  Buffer allocate_idle(std::size_t size, const BufferOptions& options);
   /// An idle, host-visible buffer for one transfer. It waits while the staging pool is used up.
   Buffer allocate_staging(std::size_t size);
   void release(std::unique_ptr<Block> block) noexcept;

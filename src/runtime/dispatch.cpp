@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <array>
 #include <boost/container/small_vector.hpp>
 
 #include "anymetal/encoder.h"
@@ -127,6 +128,24 @@ Buffer group_counts(const Buffer& indirect) {
   return indirect.range(0, size);
 }
 
+/// A device may read the counts while the kernel runs, so it gets a copy where the kernel may write them.
+std::optional<Buffer> copy_if_written(runtime::CommandSink& sink, const runtime::BufferUse& counts,
+                                      std::span<const runtime::BufferUse> uses) {
+  const auto may_write = [&](const runtime::BufferUse& use) {
+    if (!use.need.writes) return false;
+    const bool is_placed = use.buffer->allocation()->address() != 0 && counts.buffer->allocation()->address() != 0;
+    return !is_placed || runtime::range_of(*use.buffer).overlaps(runtime::range_of(*counts.buffer));
+  };
+  if (std::ranges::none_of(uses, may_write)) return std::nullopt;
+  runtime::DeviceState& device = sink.device();
+  const Buffer copy =
+      device.allocate_idle(counts.buffer->size(), {.storage = Storage::Private, .label = "group counts"});
+  const std::array copied{counts, runtime::BufferUse{&copy, runtime::transfer_target}};
+  sink.add({.bindings = {binding_of(copied[0]), binding_of(copied[1])}, .action = backend::Copy{}}, copied, {});
+  if (device.options().hazards == Hazards::Manual) sink.barrier();
+  return copy;
+}
+
 void encode_dispatch(runtime::CommandSink& sink, const runtime::PipelineState& pipeline,
                      std::span<const Argument> arguments, const Launch& launch) {
   const KernelInfo& info = pipeline.info;
@@ -160,7 +179,15 @@ void encode_dispatch(runtime::CommandSink& sink, const runtime::PipelineState& p
                         limits.max_threads_per_group, dispatch.grid.threads_per_group());
   }
   dispatch.threadgroup_bytes = runtime::resolve_threadgroup_memory(launch, info, limits.max_threadgroup_bytes);
-  if (dispatch.grid.group_count() > 0) sink.add(std::move(command), {uses.data(), uses.size()}, {.dispatches = 1});
+  if (dispatch.grid.group_count() == 0) return;
+
+  const std::span<const runtime::BufferUse> all_uses(uses.data(), uses.size());
+  const std::optional<Buffer> copy = counts ? copy_if_written(sink, uses[arguments.size()], all_uses) : std::nullopt;
+  if (copy) {
+    uses[arguments.size()].buffer = &*copy;
+    command.bindings[arguments.size()] = runtime::binding_of(uses[arguments.size()]);
+  }
+  sink.add(std::move(command), all_uses, {.dispatches = 1});
 }
 
 }  // namespace

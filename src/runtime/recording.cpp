@@ -44,11 +44,8 @@ Buffer Recording::reserve_update(std::size_t size) {
   if (!update_room_ || update_room_->size() < padded) {
     // Growing keeps one update small, and many from taking an allocation each.
     const std::size_t ahead = update_room_ ? std::min(2 * update_room_->allocation()->size(), most_ahead) : 512;
-    auto allocation = std::make_shared<Allocation>(
-        device(), resolve_traits(device(), {.storage = Storage::Shared, .label = "data of updates"}),
-        std::max(padded, ahead));
-    device().back(*allocation, {});
-    update_room_ = Allocation::buffer_of(std::move(allocation));
+    update_room_ =
+        device().allocate_idle(std::max(padded, ahead), {.storage = Storage::Shared, .label = "data of updates"});
   }
   Buffer reserved = update_room_->range(0, size);
   update_room_ = update_room_->range(padded, update_room_->size() - padded);

@@ -53,6 +53,7 @@ class Script {
     const History* space = nullptr;
     Range whole;
     bool frozen = false;
+    std::uint64_t serial = 0;  ///< Of the memory.
 
     bool operator==(const Place&) const = default;
   };

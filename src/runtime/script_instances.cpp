@@ -55,7 +55,8 @@ std::vector<Script::Place> Script::locate(const BindingTable& table) const {
     const Block& block = (given != nullptr ? *given->allocation() : recorded).block();
     // The next table's buffer may not be frozen, so a slot never counts as that.
     places[index] = {block.memory.get(),  block.memory->address, given != nullptr ? given->offset() : 0,
-                     block.history.get(), block.range,           recorded.frozen()};
+                     block.history.get(), block.range,           recorded.frozen(),
+                     block.memory->serial};
   }
   return places;
 }

@@ -3,6 +3,7 @@ add_executable(conformance_test ${sources})
 anymetal_configure_test(conformance_test anymetal)
 # Optimising GoogleTest's templates takes far longer than running them.
 target_compile_options(conformance_test PRIVATE -O0)
+target_compile_definitions(conformance_test PRIVATE $<$<CONFIG:Debug>:ANYMETAL_DEBUG>)
 
 # Thousands of cases would spend their time starting processes, so CTest gets them in a few groups.
 foreach(storage private shared managed)

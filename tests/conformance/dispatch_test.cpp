@@ -145,6 +145,21 @@ TEST_P(Dispatches, IndirectCountsComeFromAnyEarlierCommand) {
   }
 }
 
+TEST_P(Dispatches, AKernelMayWriteItsOwnIndirectCounts) {
+  // More groups than a GPU holds at once, of which the first three overwrite the counts.
+  constexpr std::uint32_t groups = 9001;
+  const Pipeline set = test_kernel(device(), "set");
+  for (const Route route : all_routes) {
+    Words words(groups, 1);
+    words[0] = groups;
+    const Buffer buffer = device().upload(words);
+    submit_by(route, {buffer, buffer}, [&](const Encoder& encoder, const std::vector<Buffer>& b) {
+      encoder.dispatch(set, {b[0], 0}, {.indirect = b[1], .group_size = {1}});
+    });
+    EXPECT_EQ(download(buffer), Words(groups, 0)) << route;
+  }
+}
+
 TEST_P(Dispatches, BadIndirectRangesAreRefused) {
   const Buffer buffer = device().upload(Words(32));
   const auto with = [&](const Buffer& counts) {

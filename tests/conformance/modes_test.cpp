@@ -23,6 +23,17 @@ TEST(PairwiseModes, CoverEveryPairOfValues) {
   }
 }
 
+TEST(DebugBuilds, MarkDiscardedBytesWithoutChecking) {
+  const Buffer buffer = Device::open("cpu", {.check = false}).allocate(16, Storage::Shared);
+  buffer.device().stream().fill(buffer, 0);
+  const Mapping mapping = buffer.map(MapAccess::Discard);
+#ifdef ANYMETAL_DEBUG
+  EXPECT_EQ(std::ranges::count(mapping.bytes(), std::byte{0xCD}), 16);
+#else
+  EXPECT_EQ(std::ranges::count(mapping.bytes(), std::byte{0}), 16);
+#endif
+}
+
 TEST(StorageFallback, ManagedBecomesSharedWhereThereIsNone) {
   struct WithoutManaged final : ForwardingBackend {
     using ForwardingBackend::ForwardingBackend;

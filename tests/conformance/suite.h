@@ -91,6 +91,8 @@ void encode_failure(const Encoder& encoder, const Buffer& target);
 
 }  // namespace anymetal::testing
 
+// NOLINTBEGIN(bugprone-macro-parentheses): the argument names a class.
 #define ANYMETAL_CONFORMANCE_SUITE(Suite) \
   class Suite : public Conformance {};    \
   INSTANTIATE_TEST_SUITE_P(On, Suite, ::testing::ValuesIn(all_setups()), ::testing::PrintToStringParamName())
+// NOLINTEND(bugprone-macro-parentheses)

@@ -105,7 +105,7 @@ class Queue final : public backend::Queue {
 
   /// The driver has no timed wait. Spinning keeps short waits short, and sleeping frees the core during long ones.
   bool poll(std::uint64_t value, const Deadline& deadline) {
-    const Deadline spinning(std::chrono::microseconds(500));
+    const Deadline spinning(std::chrono::milliseconds(2));
     while (completed() < value) {
       if (deadline.has_passed()) return false;
       std::this_thread::yield();
