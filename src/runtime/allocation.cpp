@@ -94,6 +94,7 @@ void Allocation::attach(std::unique_ptr<Block> block) {
 
 std::unique_ptr<Block> Allocation::detach() {
   address_ = 0;
+  device_.end_epoch();
   return std::move(block_);
 }
 

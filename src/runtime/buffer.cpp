@@ -57,6 +57,7 @@ void Buffer::freeze() const {
     fail<ArgumentError>("{} cannot be frozen while it is mapped for writing", allocation_->name());
   }
   allocation_->freeze();
+  allocation_->device().end_epoch();
 }
 
 bool Buffer::frozen() const {

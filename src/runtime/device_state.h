@@ -7,6 +7,7 @@
 #include <memory>
 #include <mutex>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "anymetal/device.h"
@@ -52,6 +53,11 @@ class DeviceState {
   // These need the lock to be held.
   Counters& counters() { return counters_; }
   MemoryPool& pool() { return pool_; }
+  /// Within an epoch, one stream alone uses memory, and no buffer becomes unusable: none is mapped, frozen or freed.
+  std::uint64_t epoch_for(const StreamState& user) {
+    return std::exchange(epoch_user_, &user) == &user ? epoch_ : ++epoch_;
+  }
+  void end_epoch() { ++epoch_; }
   /// Of all imported memory that is not the pool's.
   const std::shared_ptr<History>& foreign_history() const { return foreign_history_; }
 
@@ -97,6 +103,8 @@ class DeviceState {
   std::uint64_t staging_releases_ = 0;
   std::shared_ptr<History> foreign_history_ = std::make_shared<History>();
   Counters counters_;
+  std::uint64_t epoch_ = 1;
+  const StreamState* epoch_user_ = nullptr;
   std::map<std::string, std::uint64_t> compile_counts_at_reset_;
   std::vector<std::unique_ptr<StreamState>> streams_;
   std::vector<StreamState*> spare_streams_;

@@ -55,6 +55,7 @@ class MappingState {
     const auto lock = allocation_.device().lock();
     Block& block = usable_block(buffer_, writes_);
     if (!options_.persistent) block.history->open_mapping(range_of(buffer_), writes_);
+    allocation_.device().end_epoch();
     ++allocation_.mappings;
     allocation_.writing_mappings += writes_ ? 1 : 0;
     bytes_ = {block.memory->host + buffer_.offset(), buffer_.size()};

@@ -98,6 +98,7 @@ class Script {
   bool is_sealed_ = false;
 
   std::mutex running_;
+  std::uint64_t checked_at_ = 0;
   std::list<Instance> instances_;  // The most recently used first.
 };
 

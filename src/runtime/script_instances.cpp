@@ -175,7 +175,7 @@ void Script::run_on(StreamState& stream, const BindingTable& table) {
   const auto run = [&](const Instance& instance, const std::function<void(backend::Queue&)>& submit) {
     Counters counts = counts_;
     counts.barriers = instance.barriers;
-    stream.run({fixed_footprint_, given}, counts, submit);
+    stream.run(fixed_footprint_, checked_at_, given, counts, submit);
   };
   if (mode_ == CommandBuffer::Mode::OneShot) {
     Instance instance = build(locate(table));

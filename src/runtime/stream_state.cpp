@@ -83,19 +83,28 @@ void StreamState::update(std::span<const std::byte> host, const Buffer& target) 
   write_from_host(*this, host, target);
 }
 
-void StreamState::run(std::initializer_list<std::span<const Footprint>> footprints, const Counters& counts,
-                      const std::function<void(backend::Queue&)>& submit) {
+void StreamState::run(std::span<const Footprint> fixed, std::uint64_t& checked_at, std::span<const Footprint> given,
+                      const Counters& counts, const std::function<void(backend::Queue&)>& submit) {
+  const auto require_usable = [](std::span<const Footprint> footprint) {
+    for (const auto& [buffer, writes] : footprint) usable_block(buffer, writes);
+  };
+  const auto stamp_all = [this](std::span<const Footprint> footprint) {
+    for (const auto& [buffer, writes] : footprint) stamp(buffer, writes);
+  };
   const auto lock = device().lock();
-  for (const std::span<const Footprint> some : footprints) {
-    for (const auto& [buffer, writes] : some) usable_block(buffer, writes);
-  }
+  // A model's step has hundreds of buffers. If the last run's checks and waits still hold, the device need not sit idle
+  // while they are stamped.
+  const bool is_repeat = checked_at == device().epoch_for(*this);
+  if (!is_repeat) require_usable(fixed);
+  require_usable(given);
   open_batch_for_command();
   submit_pending();
-  for (const std::span<const Footprint> some : footprints) {
-    for (const auto& [buffer, writes] : some) stamp(buffer, writes);
-  }
+  stamp_all(given);
+  if (!is_repeat) stamp_all(fixed);
   device().counters() += counts;
   submit(*queue_);
+  if (is_repeat) stamp_all(fixed);
+  checked_at = device().epoch_for(*this);
 }
 
 void StreamState::open_batch() {
@@ -114,6 +123,7 @@ void StreamState::open_batch_for_command() {
 
 void StreamState::stamp(const Buffer& buffer, bool writes) {
   if (buffer.size() == 0) return;
+  device().epoch_for(*this);
   const std::shared_ptr<Allocation>& allocation = buffer.allocation();
   allocation->block().history->stamp(range_of(buffer), {this, open_batch_}, writes, [this](const Use& use, bool wrote) {
     if (use.stream == this && use.batch >= chain_start_) return;
@@ -194,6 +204,7 @@ void StreamState::start_chain(bool indivisible) {
   flush();
   chain_is_indivisible_ = indivisible;
   chain_start_ = open_batch_;
+  device().end_epoch();
   reported_.clear();
 }
 

@@ -3,7 +3,6 @@
 #include <cstdint>
 #include <deque>
 #include <functional>
-#include <initializer_list>
 #include <limits>
 #include <memory>
 #include <mutex>
@@ -36,9 +35,10 @@ class StreamState final : public CommandSink {
   void add(backend::Command command, std::span<const BufferUse> uses, const Counters& counts) override;
   void barrier() override;
   void update(std::span<const std::byte> host, const Buffer& target) override;
-  /// Orders a finished list of commands by its footprints, and has `submit` hand it to the backend.
-  void run(std::initializer_list<std::span<const Footprint>> footprints, const Counters& counts,
-           const std::function<void(backend::Queue&)>& submit);
+  /// Orders a finished list of commands by its footprints, and has `submit` hand it to the backend. `fixed` is the same
+  /// at each run of the list, and `checked_at`, which starts at 0, is the epoch of the last.
+  void run(std::span<const Footprint> fixed, std::uint64_t& checked_at, std::span<const Footprint> given,
+           const Counters& counts, const std::function<void(backend::Queue&)>& submit);
   /// Waits, if need be, until few enough batches are in flight that they take bounded memory.
   void keep_pace();
 
