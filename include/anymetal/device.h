@@ -76,8 +76,6 @@ struct DeviceInfo {
   std::uint32_t max_threads_per_group = 0;
   std::size_t max_threadgroup_memory = 0;
   std::uint32_t simd_width = 32;
-  /// Why no source can be compiled for a GPU, or empty. Such a GPU runs bundles, and is never picked as the best.
-  std::string compiler_problem;
 };
 
 /// A backend's devices, or else the reason why it has none.
@@ -85,6 +83,8 @@ struct BackendInfo {
   std::string name;
   std::vector<DeviceInfo> devices;
   std::string unavailable_reason;
+  /// Why no source can be compiled for its devices, or empty. They still run bundles, but rank below all others.
+  std::string compiler_problem;
 };
 
 /// Best first.

@@ -134,11 +134,6 @@ void bind_listing(nb::module_& module) {
       .def_ro("max_threads_per_group", &DeviceInfo::max_threads_per_group)
       .def_ro("max_threadgroup_memory", &DeviceInfo::max_threadgroup_memory)
       .def_ro("simd_width", &DeviceInfo::simd_width)
-      .def_prop_ro("compiler_problem",
-                   [](const DeviceInfo& self) -> nb::object {
-                     if (self.compiler_problem.empty()) return nb::none();
-                     return from_file_name(self.compiler_problem);
-                   })
       .def("__repr__",
            [](const DeviceInfo& self) { return fmt::format("<DeviceInfo {}: {}>", self.name, self.description); });
 
@@ -148,6 +143,11 @@ void bind_listing(nb::module_& module) {
       .def_prop_ro("unavailable_reason",
                    [](const BackendInfo& self) {
                      return self.devices.empty() ? std::optional(self.unavailable_reason) : std::nullopt;
+                   })
+      .def_prop_ro("compiler_problem",
+                   [](const BackendInfo& self) -> nb::object {
+                     if (self.compiler_problem.empty()) return nb::none();
+                     return from_file_name(self.compiler_problem);
                    })
       .def("__repr__", [](const BackendInfo& self) { return fmt::format("<BackendInfo {}>", self.name); });
 

@@ -28,10 +28,22 @@ BackendInfo describe(const backend::Driver& driver) {
   return info;
 }
 
+/// Apart from `describe`, since finding out may load the compiler.
+std::string compiler_problem(const backend::Driver& driver) {
+  try {
+    driver.require_compiler();
+    return {};
+  } catch (const Error& error) {
+    return error.what();
+  }
+}
+
 Choice choose_best() {
-  for (const backend::Driver& driver : backend::drivers()) {
-    const std::vector<DeviceInfo> devices = describe(driver).devices;
-    if (!devices.empty() && devices.front().compiler_problem.empty()) return {&driver, 0};
+  for (const bool needs_compiler : {true, false}) {
+    for (const backend::Driver& driver : backend::drivers()) {
+      if (!describe(driver).devices.empty() && (!needs_compiler || compiler_problem(driver).empty()))
+        return {&driver, 0};
+    }
   }
   throw DeviceError("no device is available");
 }
@@ -92,7 +104,10 @@ class Registry {
 
 std::vector<BackendInfo> list_backends() {
   std::vector<BackendInfo> backends;
-  for (const backend::Driver& driver : backend::drivers()) backends.push_back(describe(driver));
+  for (const backend::Driver& driver : backend::drivers()) {
+    BackendInfo& info = backends.emplace_back(describe(driver));
+    if (!info.devices.empty()) info.compiler_problem = compiler_problem(driver);
+  }
   return backends;
 }
 

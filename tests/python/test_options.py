@@ -1,7 +1,6 @@
 """Device options, by keyword and from the environment."""
 
 import json
-from types import SimpleNamespace
 
 import pytest
 
@@ -77,13 +76,9 @@ def test_counters_can_be_reset(device):
 
 
 def test_the_devices_command_shows_a_compiler_problem(monkeypatch, capsys):
-    info = am.Device("cpu").info
-    assert info.compiler_problem is None
-    fields = {name: getattr(info, name) for name in dir(info) if not name.startswith("_")}
-    lacking = SimpleNamespace(**fields | {"name": "cuda:0", "compiler_problem": "NVRTC was not found"})
-    backend = SimpleNamespace(name="cuda", devices=[lacking], unavailable_reason=None)
-    monkeypatch.setattr(am, "backends", lambda: [backend])
+    assert am.backends()[-1].compiler_problem is None
+    monkeypatch.setenv("ANYMETAL_CXX", "/no/such/compiler")
     devices()
-    assert "cuda:0 cannot compile kernels: NVRTC was not found" in capsys.readouterr().out
+    assert "cpu cannot compile kernels: ANYMETAL_CXX is '/no/such/compiler'" in capsys.readouterr().out
     devices(as_json=True)
-    assert json.loads(capsys.readouterr().out)["backends"][0]["devices"] == [vars(lacking)]
+    assert "/no/such/compiler" in json.loads(capsys.readouterr().out)["backends"][-1]["compiler_problem"]

@@ -31,15 +31,15 @@ def devices(as_json: JsonOption = False) -> None:
     for backend in backends:
         if not backend.devices:
             print(f"{backend.name} is unavailable: {backend.unavailable_reason}")
-        for device in backend.devices:
-            if device.compiler_problem:
-                print(f"{device.name} cannot compile kernels: {device.compiler_problem}")
+        elif backend.compiler_problem:
+            print(f"{backend.name} cannot compile kernels: {backend.compiler_problem}")
 
 
 def _backend_as_json(backend: am.BackendInfo) -> dict[str, object]:
     return {
         "name": backend.name,
         "unavailable_reason": backend.unavailable_reason,
+        "compiler_problem": backend.compiler_problem,
         "devices": [
             {
                 "name": device.name,
@@ -50,7 +50,6 @@ def _backend_as_json(backend: am.BackendInfo) -> dict[str, object]:
                 "max_threads_per_group": device.max_threads_per_group,
                 "max_threadgroup_memory": device.max_threadgroup_memory,
                 "simd_width": device.simd_width,
-                "compiler_problem": device.compiler_problem,
             }
             for device in backend.devices
         ],

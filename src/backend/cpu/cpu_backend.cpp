@@ -6,6 +6,7 @@
 #include <string>
 
 #include "backend/cpu/compiler.h"
+#include "backend/cpu/host_compiler.h"
 #include "backend/cpu/memory.h"
 #include "backend/cpu/queue.h"
 #include "support/cpu_count.h"
@@ -92,7 +93,7 @@ std::unique_ptr<backend::Backend> open(unsigned /*ordinal*/, const DeviceOptions
 }  // namespace
 
 backend::Driver driver() {
-  return {"cpu", devices, open, compile_for};
+  return {"cpu", devices, require_host_compiler, open, compile_for};
 }
 
 }  // namespace anymetal::cpu

@@ -170,6 +170,10 @@ std::string compile_shared_library(const msl::Module& module, const KernelInfo& 
   return cache.get_or_build(key, [&] { return run_compiler(compiler, flags, source, explain); });
 }
 
+void require_host_compiler() {
+  find_compiler();
+}
+
 std::string describe_compiler(DiskCache& cache) {
   const fs::path compiler = find_compiler();
   return cache.get_or_build(Digest().add(identity_of(compiler)).add("--version"), [&] {

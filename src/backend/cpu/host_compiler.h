@@ -15,6 +15,9 @@ std::string compile_shared_library(const msl::Module& module, const KernelInfo& 
                                    const msl::ConstantValues& constants, DiskCache& cache,
                                    std::optional<std::string_view> instruction_set = std::nullopt);
 
+/// Throws CompileError, saying how to get one, if there is no such compiler.
+void require_host_compiler();
+
 /// The name and version of that compiler, in its own words.
 std::string describe_compiler(DiskCache& cache);
 

@@ -31,15 +31,6 @@ int architecture_of(unsigned ordinal) {
                           attribute_of(ordinal, DeviceAttribute::ComputeCapabilityMinor));
 }
 
-std::string compiler_problem() {
-  try {
-    require_nvrtc();
-    return {};
-  } catch (const DeviceError& error) {
-    return error.what();
-  }
-}
-
 DeviceInfo describe(unsigned ordinal) {
   std::array<char, 256> name{};
   std::size_t memory_bytes = 0;
@@ -51,8 +42,7 @@ DeviceInfo describe(unsigned ordinal) {
           .memory_bytes = memory_bytes,
           .compute_units = attribute_of(ordinal, DeviceAttribute::MultiprocessorCount),
           .max_threads_per_group = attribute_of(ordinal, DeviceAttribute::MaxThreadsPerBlock),
-          .max_threadgroup_memory = attribute_of(ordinal, DeviceAttribute::MaxSharedMemoryPerBlockOptIn),
-          .compiler_problem = compiler_problem()};
+          .max_threadgroup_memory = attribute_of(ordinal, DeviceAttribute::MaxSharedMemoryPerBlockOptIn)};
 }
 
 ContextObject* primary_context(unsigned ordinal) {
@@ -119,7 +109,7 @@ std::unique_ptr<backend::Backend> open(unsigned ordinal, const DeviceOptions& /*
 }  // namespace
 
 backend::Driver driver() {
-  return {"cuda", devices, open, compile_for};
+  return {"cuda", devices, require_nvrtc, open, compile_for};
 }
 
 }  // namespace anymetal::cuda
