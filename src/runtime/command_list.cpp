@@ -6,8 +6,8 @@ namespace anymetal::runtime {
 
 std::uint32_t CommandList::add(backend::Command command, std::span<const Touch> touches) {
   if (std::exchange(barrier_wanted_, false) || hazards_.is_over_budget()) close_section();
-  const auto index = static_cast<std::uint32_t>(commands_.size());
   command.after = edges_for(touches);
+  const auto index = static_cast<std::uint32_t>(commands_.size());
   if (!command.after.empty() && command.after.front() >= last_barrier_) {
     ++barriers_;
     last_barrier_ = index;
@@ -19,7 +19,12 @@ std::uint32_t CommandList::add(backend::Command command, std::span<const Touch> 
 std::vector<std::uint32_t> CommandList::edges_for(std::span<const Touch> touches) {
   std::vector<std::uint32_t> edges;
   if (ordering_.is_derived()) {
-    edges = hazards_.add(touches);
+    std::optional<std::vector<std::uint32_t>> derived = hazards_.add(touches);
+    if (!derived) {
+      close_section();
+      derived = hazards_.add(touches);
+    }
+    edges = std::move(derived).value();
     for (std::uint32_t& earlier : edges) earlier += section_start_;
   } else if (ordering_.dispatch == DispatchMode::Serial && !commands_.empty()) {
     edges.push_back(static_cast<std::uint32_t>(commands_.size() - 1));

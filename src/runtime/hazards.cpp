@@ -6,11 +6,11 @@
 
 namespace anymetal::runtime {
 
-std::vector<std::uint32_t> HazardTracker::add(std::span<const Touch> touches) {
+std::optional<std::vector<std::uint32_t>> HazardTracker::add(std::span<const Touch> touches) {
   const auto command = static_cast<std::uint32_t>(ancestors_.size());
   std::vector<std::uint32_t> edges;
   for (const Touch& used : touches) {
-    if (!used.range.empty()) touch(used, command, edges);
+    if (!used.range.empty() && !touch(used, command, edges)) return std::nullopt;
   }
   std::erase(edges, command);
   std::sort(edges.begin(), edges.end(), std::greater<>());
@@ -26,7 +26,7 @@ void HazardTracker::clear() {
   scattered_segments_ = 0;
 }
 
-void HazardTracker::touch(const Touch& touch, std::uint32_t command, std::vector<std::uint32_t>& conflicts) {
+bool HazardTracker::touch(const Touch& touch, std::uint32_t command, std::vector<std::uint32_t>& conflicts) {
   // Reads of a frozen buffer count too: once it is dropped, its memory can have a new owner within the same list.
   RangeMap<Segment>& segments = spaces_[touch.space];
   const std::size_t before = segments.size();
@@ -37,7 +37,9 @@ void HazardTracker::touch(const Touch& touch, std::uint32_t command, std::vector
     budget_ -= std::ssize(run.first->second.readers) + std::ssize(run.past->second.readers);
     if (!segments.is_last(run.past)) scattered_segments_ += segments.size() - before;
   }
+  std::size_t spanned = 0;
   for (auto& [start, segment] : run) {
+    if (++spanned > most_spanned_segments && command > 0) return false;
     --budget_;
     if (touch.writes && !segment.readers.empty()) {
       // Each reader already follows the writer.
@@ -48,6 +50,7 @@ void HazardTracker::touch(const Touch& touch, std::uint32_t command, std::vector
     if (!touch.writes) segment.readers.push_back(command);
   }
   if (touch.writes) segments.join(run) = {command, {}};
+  return true;
 }
 
 void HazardTracker::drop_implied_edges(std::uint32_t command, std::vector<std::uint32_t>& edges) {

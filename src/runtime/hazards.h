@@ -22,8 +22,9 @@ struct Touch {
 /// Derives the read-after-write, write-after-read and write-after-write edges of a list of commands, by byte range.
 class HazardTracker {
  public:
-  /// Appends a command, and returns what `Command::after` holds for it.
-  std::vector<std::uint32_t> add(std::span<const Touch> touches);
+  /// Appends a command, and returns what `Command::after` holds for it. Returns nothing if the command spans so many
+  /// ranges that a barrier is cheaper than its edges; a new list must then be started, and takes it.
+  std::optional<std::vector<std::uint32_t>> add(std::span<const Touch> touches);
 
   /// Whether a barrier and a new list are needed to keep the cost per command constant. Some lists, such as many writes
   /// followed by many reads of them all, have quadratically many edges. Others scatter over so many ranges that looking
@@ -50,8 +51,9 @@ class HazardTracker {
   static constexpr std::int64_t first_budget = 4096;
   static constexpr std::int64_t budget_per_touch = 8;
   static constexpr std::size_t most_scattered_segments = 4096;
+  static constexpr std::size_t most_spanned_segments = 1024;
 
-  void touch(const Touch& touch, std::uint32_t command, std::vector<std::uint32_t>& conflicts);
+  bool touch(const Touch& touch, std::uint32_t command, std::vector<std::uint32_t>& conflicts);
   void drop_implied_edges(std::uint32_t command, std::vector<std::uint32_t>& edges);
 
   std::unordered_map<const void*, RangeMap<Segment>> spaces_;

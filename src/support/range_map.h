@@ -39,11 +39,9 @@ class RangeMap {
       return {first, segments_.emplace_hint(segments_.end(), end, first->second)};
     }
     const auto first = split(std::prev(segments_.upper_bound(begin)), begin);
-    auto last = first;
-    auto next = std::next(last);
-    while (next != segments_.end() && next->first < end) last = next++;
-    return {first,
-            next != segments_.end() && next->first == end ? next : segments_.emplace_hint(next, end, last->second)};
+    const auto next = std::next(first);
+    if (next != segments_.end() && next->first == end) return {first, next};
+    return {first, split(std::prev(segments_.upper_bound(end)), end)};
   }
 
   /// Makes one segment of a run. It has the first one's state.

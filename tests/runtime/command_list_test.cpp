@@ -66,11 +66,28 @@ TEST(CommandList, KeepsEveryOrderWhenItCutsTheAnalysisShort) {
   }
 }
 
+TEST(CommandList, ACommandThatSpansThousandsOfRangesFollowsThemThroughABarrier) {
+  constexpr std::uint32_t writes = 3000;
+  CommandList list(by_ranges);
+  for (std::uint32_t i = 0; i < writes; ++i) list.add({}, std::array{write(i, 1)});
+  EXPECT_EQ(list.add({}, std::array{write(writes, 1), read(0, writes)}), writes + 1);
+  list.add({}, std::array{write(5, 1)});
+  EXPECT_EQ(list.barriers(), 2);
+  const std::vector<backend::Command> commands = list.take();
+  EXPECT_EQ(commands[writes].after.size(), writes);
+  EXPECT_THAT(commands[writes + 1].after, ElementsAre(writes));
+  EXPECT_THAT(commands[writes + 2].after, ElementsAre(writes + 1));
+}
+
 /// What command `i` of `count` touches.
 struct Shape {
   const char* name;
   std::array<Touch, 2> (*touches)(std::uint64_t i, std::uint64_t count);
 };
+
+std::ostream& operator<<(std::ostream& out, const Shape& shape) {
+  return out << shape.name;
+}
 
 std::uint64_t scatter(std::uint64_t i) {
   return (i * 0x9e3779b97f4a7c15U) >> 24;
@@ -117,7 +134,8 @@ TEST_P(Scaling, TenTimesTheCommandsTakeAtMostFifteenTimesAsLong) {
 #endif
   double small = 1e9;
   double large = 1e9;
-  for (int round = 0; round < 5; ++round) {
+  // Other processes can only slow a run, so the least times are the truest. More rounds outlast a busy spell.
+  for (int round = 0; round < 5 || (round < 100 && large / small > 15); ++round) {
     small = std::min(small, seconds_to_analyse(GetParam(), 10'000));
     large = std::min(large, seconds_to_analyse(GetParam(), 100'000));
   }

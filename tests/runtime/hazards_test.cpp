@@ -17,7 +17,7 @@ class Tracker : public ::testing::Test {
   Touch read(std::size_t offset, std::size_t size) { return {&memory, {offset, offset + size}, false}; }
   Touch write(std::size_t offset, std::size_t size) { return {&memory, {offset, offset + size}, true}; }
   std::vector<std::uint32_t> add(std::initializer_list<Touch> touches) {
-    return tracker.add({touches.begin(), touches.size()});
+    return tracker.add({touches.begin(), touches.size()}).value();
   }
 
   int memory = 0;
@@ -71,7 +71,8 @@ TEST(HazardProperty, OrdersExactlyWhatComparingEveryPairOrders) {
         const std::size_t offset = random() % memory_size;
         touches[command].push_back({&memories[random() % 3], {offset, offset + random() % 12}, random() % 3 == 0});
       }
-      for (const std::uint32_t earlier : tracker.add(touches[command])) {
+      const std::vector<std::uint32_t> edges = tracker.add(touches[command]).value();
+      for (const std::uint32_t earlier : edges) {
         ASSERT_TRUE(conflict(touches[earlier], touches[command])) << "needless edge " << earlier << " to " << command;
         ancestors[command] |= ancestors[earlier];
         ancestors[command].set(earlier);
