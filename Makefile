@@ -50,14 +50,15 @@ test-peers: build .venv/peers.stamp
 bench: build .venv/test.stamp
 	$(BIN)/python bench/llama_cpp_compare.py $(ARGS)
 
-# clang-tidy needs the compile commands of the tests, and the generated files.
+# clang-tidy needs the compile commands of the tests, and the generated files. The compiler checks for deprecations;
+# clang would report one inside the std::stable_sort of GCC 12.
 lint: lint-packages .venv/lint.stamp build-all
 	$(NATIVE_FILES) | xargs -0 clang-format-19 --dry-run --Werror
 	$(BIN)/ruff format --check .
 	$(BIN)/ruff check .
 	$(BIN)/mypy
 	run-clang-tidy-19 -p $(BUILD) -j $(JOBS) -quiet -extra-arg=-Wno-unknown-warning-option \
-	  -source-filter='(?!.*/(site-packages|$(BUILD))/)'
+	  -extra-arg=-Wno-deprecated-declarations -source-filter='(?!.*/(site-packages|$(BUILD))/)'
 
 format: lint-packages .venv/lint.stamp
 	$(NATIVE_FILES) | xargs -0 clang-format-19 -i

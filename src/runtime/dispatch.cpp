@@ -138,8 +138,7 @@ std::optional<Buffer> copy_if_written(runtime::CommandSink& sink, const runtime:
   };
   if (std::ranges::none_of(uses, may_write)) return std::nullopt;
   runtime::DeviceState& device = sink.device();
-  const Buffer copy =
-      device.allocate_idle(counts.buffer->size(), {.storage = Storage::Private, .label = "group counts"});
+  Buffer copy = device.allocate_idle(counts.buffer->size(), {.storage = Storage::Private, .label = "group counts"});
   const std::array copied{counts, runtime::BufferUse{&copy, runtime::transfer_target}};
   sink.add({.bindings = {binding_of(copied[0]), binding_of(copied[1])}, .action = backend::Copy{}}, copied, {});
   if (device.options().hazards == Hazards::Manual) sink.barrier();
