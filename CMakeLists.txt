@@ -3,6 +3,7 @@ project(anymetal VERSION 0.1.0 LANGUAGES CXX)
 
 option(ANYMETAL_PYTHON "Build the Python module" OFF)
 option(ANYMETAL_TESTS "Build the C++ tests and examples" OFF)
+option(ANYMETAL_METAL_EMULATOR "With the tests, build the Metal backend on an emulator (x86-64 Linux)" OFF)
 option(ANYMETAL_WERROR "Treat compiler warnings as errors" OFF)
 
 set(CMAKE_CXX_STANDARD 20)
