@@ -31,16 +31,16 @@ enum class Rule {
   overlapping_copy,  ///< A copy's source and destination overlap.
 
   // Dispatches
-  slot_out_of_range,             ///< A buffer or threadgroup index is above 30.
-  inline_bytes_too_long,         ///< setBytes is given more than 4 KB.
-  misaligned_argument,           ///< A buffer's offset does not suit the alignment of the parameter's type.
-  argument_too_short,            ///< Fewer bytes are bound than the parameter's type has.
-  unbound_argument,              ///< Nothing is bound to a parameter that the kernel always uses.
-  undeclared_resource,           ///< An argument points into a buffer that is neither bound nor named in useResource.
-  no_pipeline,                   ///< A dispatch comes before any pipeline is set.
-  empty_dispatch,                ///< A dimension of the grid or of the group is zero.
-  too_many_threads,              ///< A group has more threads than its pipeline allows.
-  nonuniform_groups,             ///< dispatchThreads is used on a GPU whose groups must all have one size.
+  slot_out_of_range,      ///< A buffer or threadgroup index is above 30.
+  inline_bytes_too_long,  ///< setBytes is given more than 4 KB.
+  misaligned_argument,    ///< A buffer's offset does not suit the alignment of the parameter's type.
+  argument_too_short,     ///< Fewer bytes are bound than the parameter's type has.
+  unbound_argument,       ///< Nothing is bound to a parameter that the kernel always uses.
+  undeclared_resource,  ///< A value from setBytes points into a buffer that is neither bound nor named in useResource.
+  no_pipeline,          ///< A dispatch comes before any pipeline is set.
+  empty_dispatch,       ///< A dimension of the grid or of the group is zero.
+  too_many_threads,     ///< A group has more threads than its pipeline allows.
+  nonuniform_groups,    ///< dispatchThreads is used on a GPU whose groups must all have one size.
   unaligned_threadgroup_memory,  ///< A length of threadgroup memory is no multiple of 16.
   too_much_threadgroup_memory,   ///< Static and dynamic threadgroup memory together exceed the device's.
   unaligned_indirect_offset,     ///< The offset of indirect group counts is no multiple of 4.
@@ -52,7 +52,6 @@ enum class Rule {
   encoder_already_ended,    ///< An encoder is used after endEncoding.
   wait_before_commit,       ///< waitUntilCompleted is called on a command buffer that is not committed.
   fence_wait_after_update,  ///< An encoder waits for a fence that it has updated.
-  event_value_lowered,      ///< An event is given a value below its present one.
   unretained_object_died,   ///< An object dies while an unretained command buffer still needs it.
 };
 
