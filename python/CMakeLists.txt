@@ -14,6 +14,7 @@ nanobind_add_module(anymetal_python NOMINSIZE NB_SUPPRESS_WARNINGS
   bindings/device.cpp
   bindings/events.cpp
   bindings/failures.cpp
+  bindings/gpu_capture.cpp
   bindings/imports.cpp
   bindings/interpreter.cpp
   bindings/kernels.cpp

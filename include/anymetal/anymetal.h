@@ -10,6 +10,7 @@
 #include "anymetal/encoder.h"
 #include "anymetal/error.h"
 #include "anymetal/event.h"
+#include "anymetal/gpu_capture.h"
 #include "anymetal/launch.h"
 #include "anymetal/library.h"
 #include "anymetal/mapping.h"

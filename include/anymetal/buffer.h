@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <memory>
 #include <string>
 
@@ -42,6 +43,9 @@ class Buffer {
   /// Waits for all pending work on this range, and names the memory that kernels see. The handle is valid while the
   /// buffer lives, and the caller orders what is done through it.
   NativeHandle export_native() const;
+
+  /// What a kernel's pointer to this range holds. A dispatch that follows it names the buffer in `Launch::uses`.
+  std::uint64_t kernel_address() const;
 
   /// Waits for pending writes, then makes the whole allocation read-only for good. A tuned kernel may then start
   /// reading it before the previous kernel has ended.

@@ -68,14 +68,14 @@ struct DeviceOptions {
 };
 
 struct DeviceInfo {
-  std::string name;          ///< What `Device::open` takes: "cpu", "cuda:0".
+  std::string name;          ///< What `Device::open` takes: "cpu", "cuda:0", "metal:0".
   std::string description;   ///< The maker's name for the hardware.
-  std::string architecture;  ///< What `Module::compile` takes: "cpu", "sm_90".
+  std::string architecture;  ///< What `Module::compile` takes: "cpu", "sm_90", "metal".
   std::size_t memory_bytes = 0;
-  std::uint32_t compute_units = 0;  ///< Threads of the CPU, or multiprocessors of a GPU.
+  std::uint32_t compute_units = 0;  ///< Threads of the CPU, or multiprocessors of a GPU. Metal does not tell: 0.
   std::uint32_t max_threads_per_group = 0;
   std::size_t max_threadgroup_memory = 0;
-  std::uint32_t simd_width = 32;
+  std::uint32_t simd_width = 32;  ///< 0 if it depends on the pipeline.
 };
 
 /// A backend's devices, or else the reason why it has none.
@@ -94,7 +94,7 @@ std::vector<BackendInfo> list_backends();
 /// pipelines, lasts as long as the process; `trim` returns its unused memory.
 class Device {
  public:
-  /// `name` is "cpu", "cuda" or "cuda:N". With none, ANYMETAL_DEVICE decides, and else the best device is taken.
+  /// `name` is "cpu", "cuda[:N]" or "metal[:N]". With none, ANYMETAL_DEVICE decides, and else the best is taken.
   /// Opening a device again with the same options gives the same device. Throws DeviceError if it is absent.
   static Device open(std::string_view name = {}, const DeviceOptions& options = {});
 
@@ -103,6 +103,7 @@ class Device {
   const DeviceOptions& options() const;
 
   Library library(std::string_view source, const SourceOptions& options = {}) const;
+  /// Throws FormatError for a `.metallib` that this device cannot run.
   Library library(Module module) const;
 
   /// The contents are unspecified. Throws OutOfMemoryError, or ArgumentError if no storage has the properties.

@@ -65,6 +65,7 @@ struct NativeHandle {
   enum class Kind : std::uint8_t {
     HostPointer,  ///< The CPU's.
     CudaPointer,  ///< A CUdeviceptr, valid in the GPU's primary context.
+    MetalBuffer,  ///< An `id<MTLBuffer>`, or metal-cpp's `MTL::Buffer*`. An import retains it; an export does not.
   };
 
   Kind kind = Kind::HostPointer;

@@ -20,18 +20,24 @@ class Module;
 }
 namespace runtime {
 class LoadedBundle;
-}
+struct Metallib;
+}  // namespace runtime
 
-/// Kernels and their reflection, from MSL source or from a bundle. It needs no device, is immutable, and is cheap to
-/// copy.
+/// Kernels and their reflection, from MSL source, a bundle or a `.metallib`. It needs no device, is immutable, and is
+/// cheap to copy.
+///
+/// Only Metal can read a `.metallib`, so ask `Library::module` for its kernels and constants, and `Pipeline::info` for
+/// a kernel's parameters.
 class Module {
  public:
   /// Throws CompileError. Faults inside function bodies are found later, when a kernel is compiled.
   explicit Module(std::string_view text, const SourceOptions& options = {});
-  /// Reads source or a bundle, which takes no options. Messages name the file by `path`, whatever `options.name` is.
+  /// Only source takes options. Messages name the file by `path`, whatever `options.name` is.
   static Module from_file(const std::filesystem::path& path, SourceOptions options = {});
   /// Copies what it needs. Throws FormatError.
   static Module from_bundle(std::span<const std::byte> bytes, std::string name = "<bundle>");
+  /// Likewise.
+  static Module from_metallib(std::span<const std::byte> bytes, std::string name = "<metallib>");
 
   const std::string& name() const;
   const std::vector<KernelInfo>& kernels() const;
@@ -41,7 +47,7 @@ class Module {
   const KernelInfo& kernel(std::string_view name) const;
 
   /// Compiles a kernel for "cpu" or for an NVIDIA architecture such as "sm_90", which needs NVRTC and no GPU.
-  /// The code goes to the default disk cache. Throws CompileError.
+  /// The code goes to the default disk cache. "metal" needs an Apple GPU. Throws CompileError.
   void compile(std::string_view kernel, std::string_view target, const Constants& constants = {}) const;
 
   /// Compiles in parallel, and reports failures as `Library::preload` does.
@@ -54,9 +60,11 @@ class Module {
   std::span<const BundleEntry> bundle_entries() const;
 
   explicit Module(std::shared_ptr<const msl::Module> parsed) : parsed_(std::move(parsed)) {}
-  /// Throws ArgumentError for a bundle, which has no source.
+  explicit Module(std::shared_ptr<const runtime::Metallib> metallib) : metallib_(std::move(metallib)) {}
+  /// Throws ArgumentError if there is no source.
   const std::shared_ptr<const msl::Module>& parsed() const;
   const runtime::LoadedBundle* loaded_bundle() const { return bundle_.get(); }
+  const runtime::Metallib* metallib() const { return metallib_.get(); }
 
  private:
   explicit Module(std::shared_ptr<const runtime::LoadedBundle> bundle) : bundle_(std::move(bundle)) {}
@@ -64,6 +72,7 @@ class Module {
   // Exactly one is set.
   std::shared_ptr<const msl::Module> parsed_;
   std::shared_ptr<const runtime::LoadedBundle> bundle_;
+  std::shared_ptr<const runtime::Metallib> metallib_;
 };
 
 }  // namespace anymetal

@@ -1,4 +1,4 @@
-"""Run Metal Shading Language kernels on NVIDIA GPUs and the CPU."""
+"""Run Metal Shading Language kernels on Apple GPUs, NVIDIA GPUs and the CPU."""
 
 from anymetal import llm
 from anymetal._core import (
@@ -13,6 +13,7 @@ from anymetal._core import (
     Event,
     FieldLayout,
     FunctionConstantInfo,
+    GpuCapture,
     KernelInfo,
     Library,
     Mapping,
@@ -72,6 +73,7 @@ __all__ = [
     "FieldLayout",
     "FormatError",
     "FunctionConstantInfo",
+    "GpuCapture",
     "KernelInfo",
     "Library",
     "Mapping",

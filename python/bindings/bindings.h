@@ -8,6 +8,7 @@ namespace anymetal::python {
 void bind_reflection(nanobind::module_& module);
 void bind_kernels(nanobind::module_& module);
 void bind_device(nanobind::module_& module);
+void bind_gpu_capture(nanobind::module_& module);
 void bind_buffer(nanobind::module_& module);
 void bind_imports(nanobind::module_& module);
 void bind_mapping(nanobind::module_& module);

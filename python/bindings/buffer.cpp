@@ -41,6 +41,7 @@ void bind_buffer(nb::module_& module) {
       .def_prop_ro("usage", [](const Buffer& self) { return from_usage(self.usage()); })
       .def_prop_ro("access", [](const Buffer& self) { return from_enum(self.allowed_access(), access_names); })
       .def_prop_ro("label", [](const Buffer& self) { return from_file_name(self.label()); })
+      .def_prop_ro("kernel_address", &Buffer::kernel_address, ReleaseGil())
       .def_prop_ro("frozen", &Buffer::frozen)
       .def(
           "range",

@@ -159,7 +159,8 @@ void bind_listing(nb::module_& module) {
 void bind_device(nb::module_& module) {
   bind_listing(module);
 
-  nb::class_<Device>(module, "Device", nb::is_final(), "A processor that runs kernels: 'cpu', 'cuda' or 'cuda:N'.")
+  nb::class_<Device>(module, "Device", nb::is_final(),
+                     "A processor that runs kernels: 'cpu', 'cuda[:N]' or 'metal[:N]'.")
       .def("__init__", open_device, defaulted("name"), nb::arg("options"))
       .def_prop_ro("name", [](const Device& self) { return self.info().name; })
       .def_prop_ro("info", &Device::info)

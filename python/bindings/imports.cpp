@@ -10,7 +10,7 @@
 namespace anymetal::python {
 namespace {
 
-constexpr std::array<std::string_view, 2> handle_kind_names{"host_pointer", "cuda_pointer"};
+constexpr std::array<std::string_view, 3> handle_kind_names{"host_pointer", "cuda_pointer", "metal_buffer"};
 
 /// Lets go of `owner` first, so that `callback` may close or resize it.
 std::function<void()> to_release(nb::handle callback, nb::object owner = {}) {

@@ -56,6 +56,7 @@ NB_MODULE(_core, module) {
   bind_reflection(module);
   bind_kernels(module);
   bind_device(module);
+  bind_gpu_capture(module);
   bind_buffer(module);
   bind_imports(module);
   bind_mapping(module);

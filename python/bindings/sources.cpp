@@ -1,6 +1,7 @@
 #include "sources.h"
 
 #include "convert.h"
+#include "runtime/metallib.h"
 #include "support/fail.h"
 
 namespace anymetal::python {
@@ -41,17 +42,20 @@ Module to_module(nb::handle source, nb::handle path, nb::handle name, nb::handle
   }
   if (PyBytes_Check(source.ptr()) || PyByteArray_Check(source.ptr()) || PyMemoryView_Check(source.ptr())) {
     if (!options.include_dirs.empty() || !options.defines.empty() || options.fast_math) {
-      fail<ArgumentError>("bytes are a bundle, so include_dirs, defines and fast_math can no longer affect them");
+      fail<ArgumentError>(
+          "bytes are a bundle or a Metal library, so include_dirs, defines and fast_math can no longer affect them");
     }
     const nb::bytes immutable(source);
     const std::span bytes(static_cast<const std::byte*>(immutable.data()), immutable.size());
-    const std::string label = name.is_none() ? "<bundle>" : options.name;
-    return without_gil([&] { return Module::from_bundle(bytes, label); });
+    const bool is_metallib = runtime::is_metallib({immutable.c_str(), immutable.size()});
+    const std::string label = !name.is_none() ? options.name : is_metallib ? "<metallib>" : "<bundle>";
+    return without_gil([&] { return (is_metallib ? Module::from_metallib : Module::from_bundle)(bytes, label); });
   }
   if (!PyUnicode_Check(source.ptr()))
     fail_type("source", "MSL text or a bundle's bytes (a file goes in path=)", source);
   const std::string text = to_text(source, "source");
-  if ((text.ends_with(".metal") || text.ends_with(".amlib")) && text.find_first_of("\n;") == std::string::npos) {
+  const bool has_extension = text.ends_with(".metal") || text.ends_with(".amlib") || text.ends_with(".metallib");
+  if (has_extension && text.find_first_of("\n;") == std::string::npos) {
     fail<ArgumentError>("the source '{}' looks like a file name; pass it as path=", text);
   }
   return without_gil([&] { return Module(text, options); });

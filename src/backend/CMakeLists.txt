@@ -12,6 +12,18 @@ anymetal_add_layer(backend
   cuda/queue.cpp
   cuda/toolkit.cpp
   failure.cpp
+  metal/bundled_source.cpp
   registry.cpp)
 
 include(compilers.cmake)
+
+include(metal/Sources.cmake)
+if(APPLE)
+  include(${PROJECT_SOURCE_DIR}/cmake/MetalCpp.cmake)
+  anymetal_add_metal_backend(anymetal_metal)
+  # A command-line program gets no default device without CoreGraphics.
+  target_link_libraries(anymetal PRIVATE anymetal_metal "-framework Metal" "-framework Foundation"
+    "-framework CoreGraphics")
+else()
+  target_sources(anymetal_backend PRIVATE metal/absent.cpp)
+endif()

@@ -1,9 +1,12 @@
 #pragma once
 
 #include <atomic>
+#include <chrono>
 #include <cstddef>
 #include <cstdint>
+#include <filesystem>
 #include <memory>
+#include <optional>
 #include <span>
 
 #include "anymetal/device.h"
@@ -17,7 +20,7 @@
 // holding work back for events: what a backend is given never waits for the host.
 namespace anymetal::backend {
 
-enum class Kind : std::uint8_t { Cpu, Cuda };
+enum class Kind : std::uint8_t { Cpu, Cuda, Metal };
 
 inline constexpr std::size_t memory_alignment = 64;
 
@@ -32,6 +35,8 @@ class Memory : public Resource {
   std::byte* host = nullptr;
   /// Whether `host` is a second copy, which only Mirror commands connect with the one that the others see.
   bool mirrored = false;
+  /// Whether the driver may mirror more than a command asks for. The host then takes all of the memory or none of it.
+  bool mirrors_whole = false;
   /// Whether the destructor may wait for all of the device's work.
   bool waits_to_free = false;
 
@@ -103,6 +108,8 @@ class Backend : public Resource {
   virtual Import import_host(std::span<std::byte> bytes, bool writable) = 0;
   virtual Import import_native(const NativeHandle& handle, std::size_t size) = 0;
   virtual NativeHandle export_native(const Memory& memory, std::size_t offset) const = 0;
+  /// What a kernel's pointer to the first byte holds.
+  virtual std::uint64_t kernel_address(const Memory& memory) const { return memory.address; }
 
   /// Whether the device's own commands can do this Copy or Fill. If not, the runtime makes it a dispatch.
   virtual bool can_transfer(const Command& command) const = 0;
@@ -111,6 +118,11 @@ class Backend : public Resource {
 
   virtual std::unique_ptr<Queue> create_queue() = 0;
   virtual std::shared_ptr<Executable> prepare(std::span<const Command> commands) = 0;
+
+  /// How long the device has run work that has ended, if its driver tells.
+  virtual std::optional<std::chrono::nanoseconds> busy_time() const { return std::nullopt; }
+  /// Records the work that is submitted until the result dies, for the vendor's debugger. Null if there is none.
+  virtual std::unique_ptr<Resource> start_capture(const std::filesystem::path& /*path*/) { return nullptr; }
 };
 
 /// 0 for an unbound slot.

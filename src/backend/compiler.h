@@ -47,6 +47,32 @@ struct Fit {
   int rank = 0;         ///< Of the code that can run, the highest is the fastest.
 };
 
+/// A bundle's code for one kernel, and what it was asked for with.
+struct BundledKernel {
+  const bundle::Contents& bundle;
+  const KernelInfo& info;
+  const bundle::Code& code;
+  const msl::ConstantValues& constants;
+};
+
+struct ReflectedKernel {
+  KernelInfo info;
+  std::unique_ptr<Kernel> kernel;
+};
+
+/// A `.metallib` on the device that opened it. Any thread may call it.
+class OpenMetallib : public Resource {
+ public:
+  /// They have no parameters, which Metal tells only of a kernel that it has built.
+  std::vector<KernelInfo> kernels;
+  /// Files that were linked together may each use an index in their own way.
+  std::vector<FunctionConstantInfo> function_constants;
+
+  /// What names and indices mean to this kernel.
+  virtual std::vector<FunctionConstantInfo> constants_for(const KernelInfo& kernel) const = 0;
+  virtual ReflectedKernel build(const KernelInfo& kernel, const msl::ConstantValues& constants) const = 0;
+};
+
 /// Builds one device's kernels. Any thread may call it.
 class Compiler : public Resource {
  public:
@@ -56,8 +82,13 @@ class Compiler : public Resource {
   virtual std::unique_ptr<Kernel> compile(const NativeSource& source) = 0;
 
   virtual Fit fit(const bundle::Target& target) const = 0;
-  /// `code` fits. Neither this nor any dispatch of the kernel needs a compiler, and the kernel copies what it keeps.
-  virtual std::unique_ptr<Kernel> load(const KernelInfo& kernel, const bundle::Code& code) = 0;
+  /// The code fits. It needs no compiler that a system may lack, and the kernel copies what it keeps.
+  virtual std::unique_ptr<Kernel> load(const BundledKernel& kernel) = 0;
+
+  /// Null unless the device is Metal's. Throws FormatError.
+  virtual std::unique_ptr<OpenMetallib> open_metallib(std::string_view /*bytes*/, const std::string& /*name*/) {
+    return nullptr;
+  }
 };
 
 /// A compile with no device.

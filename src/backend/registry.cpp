@@ -4,11 +4,12 @@
 
 #include "backend/cpu/cpu_backend.h"
 #include "backend/cuda/cuda_backend.h"
+#include "backend/metal/metal_backend.h"
 
 namespace anymetal::backend {
 
 std::span<const Driver> drivers() {
-  static const std::array all{cuda::driver(), cpu::driver()};
+  static const std::array all{metal::driver(), cuda::driver(), cpu::driver()};
   return all;
 }
 

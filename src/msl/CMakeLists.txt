@@ -14,6 +14,7 @@ anymetal_add_layer(msl
   reconvergence.cpp
   rewriter.cpp
   selection.cpp
+  self_contained.cpp
   statements.cpp
   tokens.cpp
   type_resolver.cpp

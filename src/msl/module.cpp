@@ -11,6 +11,7 @@
 #include "msl/program.h"
 #include "msl/reconvergence.h"
 #include "msl/selection.h"
+#include "msl/self_contained.h"
 #include "msl/vocabulary.h"
 #include "support/fail.h"
 #include "support/files.h"
@@ -25,7 +26,8 @@ std::optional<SourceFile> find_include(const std::string& name, const std::strin
                                        const SourceOptions& options, std::span<const EmbeddedFile> built_in) {
   namespace fs = std::filesystem;
   if (is_standard_header(name)) {
-    return SourceFile{"<metal_stdlib>", std::string(embedded_text(standard_library(), "stdlib/macros.h"))};
+    return SourceFile{std::string(standard_header_file),
+                      std::string(embedded_text(standard_library(), "stdlib/macros.h"))};
   }
   const fs::path beside = (fs::path(includer).parent_path() / name).lexically_normal();
   for (const EmbeddedFile& header : built_in) {
@@ -43,7 +45,8 @@ std::optional<SourceFile> find_include(const std::string& name, const std::strin
   return std::nullopt;
 }
 
-Tokens tokenize(std::string_view text, const SourceOptions& options, std::span<const EmbeddedFile> built_in) {
+Tokens tokenize(std::string_view text, const SourceOptions& options, std::span<const EmbeddedFile> built_in,
+                Includes& includes) {
   std::map<std::string, std::string> defines = options.defines;
   defines.insert({{"__METAL__", "1"},
                   {"__METAL_VERSION__", "310"},
@@ -61,6 +64,7 @@ Tokens tokenize(std::string_view text, const SourceOptions& options, std::span<c
     throw CompileError(
         describe_error(source.files, {source.files[failure->file].name, failure->line}, failure->message));
   }
+  includes = std::move(source.includes);
   Tokens tokens(std::move(source.tokens), std::move(source.files));
   for (std::size_t i = 0; i < tokens.size(); ++i) {
     const std::string& pragma = tokens[i].text;
@@ -118,7 +122,7 @@ std::vector<EmbeddedFile> library_headers() {
 
 struct Module::Parsed {
   Parsed(std::string_view text, const SourceOptions& source_options, std::span<const EmbeddedFile> built_in_headers)
-      : options(source_options), program(tokenize(text, options, built_in_headers)) {
+      : options(source_options), program(tokenize(text, options, built_in_headers, includes)) {
     std::string all;
     for (std::size_t i = 0; i < program.tokens.size(); ++i) {
       const Token& token = program.tokens[i];
@@ -130,6 +134,7 @@ struct Module::Parsed {
   }
 
   SourceOptions options;
+  Includes includes;
   Program program;
   Digest digest;
 };
@@ -182,6 +187,17 @@ Translation Module::translate_for_cuda(const KernelInfo& kernel, const ConstantV
   if (variant.grid == CudaGrid::Indirect) result.options.emplace_back("-DANYMETAL_GROUP_LOOP");
   if (options().fast_math) result.options.emplace_back("--use_fast_math");
   return result;
+}
+
+std::string Module::self_contained_text() const {
+  return join_includes(parsed_->program.tokens.files(), parsed_->includes, options().defines);
+}
+
+void Module::require_launchable(const KernelInfo& kernel, const ConstantValues& constants) const {
+  const Program& program = parsed_->program;
+  const Kernel& entry = program.kernels[position_of(program, kernel)];
+  select_declarations(program, entry, constants);
+  if (entry.refusal) program.tokens.refuse(entry.refusal->token, entry.refusal->message);
 }
 
 std::vector<std::uint32_t> Module::constants_used(const KernelInfo& kernel, const ConstantValues& constants) const {

@@ -86,6 +86,11 @@ class Module {
   Translation translate_for_cuda(const KernelInfo& kernel, const ConstantValues& constants,
                                  const CudaVariant& variant) const;
 
+  /// The source for Apple's compiler: as it was written, with its defines in front and its own includes in place.
+  std::string self_contained_text() const;
+  /// Throws as the translations do, but only for a parameter that no host could bind, or a missing constant.
+  void require_launchable(const KernelInfo& kernel, const ConstantValues& constants) const;
+
   /// The indices of the function constants, set or not, that the translation depends on. It throws as they do.
   std::vector<std::uint32_t> constants_used(const KernelInfo& kernel, const ConstantValues& constants) const;
 

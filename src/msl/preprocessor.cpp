@@ -8,6 +8,7 @@
 #include <cctype>
 #include <mutex>
 #include <string_view>
+#include <utility>
 
 namespace anymetal::msl {
 namespace {
@@ -86,19 +87,56 @@ class Files {
 };
 
 struct Hooks : wave::context_policies::default_preprocessing_hooks {
-  explicit Hooks(Files known) : files(known), open_files{Files::path_of(0)} {}
+  struct OpenFile {
+    std::string path;
+    std::vector<Inclusion>* inclusions;
+    std::int64_t hidden_lines = 0;  ///< A line's real number, less the one that `#line` gave it.
+  };
+
+  Hooks(Files known, Includes& found)
+      : files(known), includes(&found), open_files{{Files::path_of(0), &found.of_main_file}} {}
+
+  template <class Context>
+  bool found_directive(const Context&, const WaveToken& token) {
+    directive = token.get_position();
+    return false;
+  }
+
+  template <class Context, class Container>
+  void found_line_directive(const Context&, const Container&, unsigned next_line, const std::string&) {
+    open_files.back().hidden_lines += static_cast<std::int64_t>(directive.get_line()) + 1 - next_line;
+  }
+
+  template <class Context>
+  bool found_include_directive(const Context&, const std::string&, bool) {
+    const OpenFile& includer = open_files.back();
+    const auto line = static_cast<std::uint32_t>(directive.get_line());
+    includer.inclusions->push_back({.line = static_cast<std::uint32_t>(line + includer.hidden_lines),
+                                    .shown_file = files.index_of(to_string(directive.get_file())),
+                                    .shown_line = line});
+    is_including = true;
+    return false;
+  }
 
   template <class Context>
   bool locate_include_file(Context&, std::string& path, bool is_system, const char*, std::string& folder,
                            std::string& native_name) {
-    const std::optional<std::string> found = files.locate(path, open_files.back(), !is_system);
-    if (found) path = folder = native_name = *found;
-    return found.has_value();
+    const std::optional<std::string> found = files.locate(path, open_files.back().path, !is_system);
+    if (!found) return false;
+    if (std::exchange(is_including, false)) {
+      open_files.back().inclusions->back().file = files.index_of(*found);
+    } else {
+      includes->probed.insert(path);
+    }
+    path = folder = native_name = *found;
+    return true;
   }
 
   template <class Context>
   void opened_include_file(const Context&, const std::string&, const std::string& path, bool) {
-    open_files.push_back(path);
+    Inclusion& inclusion = open_files.back().inclusions->back();
+    inclusion.is_read = true;
+    open_files.push_back({path, &inclusion.inclusions});
   }
 
   template <class Context>
@@ -139,7 +177,10 @@ struct Hooks : wave::context_policies::default_preprocessing_hooks {
   }
 
   Files files;
-  std::vector<std::string> open_files;
+  Includes* includes;
+  std::vector<OpenFile> open_files;
+  Position directive;
+  bool is_including = false;
   std::vector<Position> macro_calls;
 };
 
@@ -247,7 +288,7 @@ Preprocessed preprocess(SourceFile main, const std::map<std::string, std::string
   Files files(result.files, find);
   Collector collector(result.tokens, files);
   try {
-    Context context(text.begin(), text.end(), Files::path_of(0).c_str(), Hooks(files));
+    Context context(text.begin(), text.end(), Files::path_of(0).c_str(), Hooks(files, result.includes));
     context.set_language(static_cast<wave::language_support>(wave::support_cpp2a |
                                                              wave::support_option_emit_pragma_directives |
                                                              wave::support_option_no_character_validation));

@@ -12,6 +12,7 @@ anymetal_add_layer(runtime
   encoder.cpp
   event.cpp
   fork.cpp
+  gpu_capture.cpp
   grid.cpp
   hazards.cpp
   history.cpp
@@ -21,6 +22,7 @@ anymetal_add_layer(runtime
   library.cpp
   mapping.cpp
   memory_pool.cpp
+  metallib.cpp
   module.cpp
   options.cpp
   pipeline_cache.cpp

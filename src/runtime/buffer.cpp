@@ -48,6 +48,12 @@ NativeHandle Buffer::export_native() const {
   return device.backend().export_native(*allocation_->block().memory, offset_);
 }
 
+std::uint64_t Buffer::kernel_address() const {
+  runtime::DeviceState& device = allocation_->device();
+  const auto lock = device.lock();
+  return device.backend().kernel_address(*allocation_->block().memory) + offset_;
+}
+
 void Buffer::freeze() const {
   const Buffer whole = runtime::Allocation::buffer_of(allocation_);
   runtime::scheduler::wait_for_held_writers(whole, {});

@@ -114,7 +114,8 @@ std::vector<bundle::Code> compile_for_target(std::string_view target, const back
   for (const backend::Driver& driver : backend::drivers()) {
     if (auto code = driver.compile(target, job)) return std::move(*code);
   }
-  fail<ArgumentError>("there is no target '{}'; the targets are cpu and NVIDIA architectures such as sm_90", target);
+  fail<ArgumentError>("there is no target '{}'; the targets are cpu, metal and NVIDIA architectures such as sm_90",
+                      target);
 }
 
 std::string build_bundle(const Module& module, const BundleOptions& options, DiskCache& cache, unsigned threads) {
@@ -128,8 +129,9 @@ std::string build_bundle(const Module& module, const BundleOptions& options, Dis
   for (const Specialization& each : wanted) {
     for (const std::string& target : options.targets) {
       jobs.push_back({fmt::format("{} for {}", describe(each), target), [&, slot = jobs.size()] {
-                        results[slot] = compile_entries(module, module.kernel(each.kernel),
-                                                        resolve_constants(module, each.constants), target, cache);
+                        const KernelInfo& kernel = module.kernel(each.kernel);
+                        const msl::ConstantValues values = resolve_constants(module, kernel, each.constants);
+                        results[slot] = compile_entries(module, kernel, values, target, cache);
                       }});
     }
   }

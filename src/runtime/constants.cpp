@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "runtime/metallib.h"
 #include "support/fail.h"
 #include "support/float16.h"
 #include "support/overloaded.h"
@@ -10,15 +11,16 @@
 namespace anymetal::runtime {
 namespace {
 
-const FunctionConstantInfo& find_constant(const Module& module, const Constant& constant) {
+const FunctionConstantInfo& find_constant(const Module& module, std::span<const FunctionConstantInfo> all,
+                                          const Constant& constant) {
   const auto* name = std::get_if<std::string>(&constant.key);
-  for (const FunctionConstantInfo& declared : module.function_constants()) {
+  for (const FunctionConstantInfo& declared : all) {
     if (name != nullptr ? declared.name == *name : declared.index == std::get<std::int64_t>(constant.key)) {
       return declared;
     }
   }
   std::string known;
-  for (const FunctionConstantInfo& declared : module.function_constants()) {
+  for (const FunctionConstantInfo& declared : all) {
     known += fmt::format("{}{} ({})", known.empty() ? "" : ", ", declared.name, declared.index);
   }
   fail<ArgumentError>("{} has no function constant {}; it has {}", module.name(),
@@ -64,10 +66,14 @@ std::string text_of(const Value& value) {
 
 }  // namespace
 
-msl::ConstantValues resolve_constants(const Module& module, const Constants& constants) {
+msl::ConstantValues resolve_constants(const Module& module, const KernelInfo& kernel, const Constants& constants) {
+  const Metallib* metallib = module.metallib();
+  const auto linked =
+      metallib != nullptr ? metallib->opened().constants_for(kernel) : std::vector<FunctionConstantInfo>();
+  const std::span all = metallib != nullptr ? linked : module.function_constants();
   msl::ConstantValues values;
   for (const Constant& constant : constants) {
-    const FunctionConstantInfo& declared = find_constant(module, constant);
+    const FunctionConstantInfo& declared = find_constant(module, all, constant);
     const auto [entry, is_new] = values.try_emplace(declared.index, declared.type.size);
     if (!is_new) fail<ArgumentError>("the function constant '{}' is given twice", declared.name);
     constant.value.encode(declared.type, declared.name, entry->second);

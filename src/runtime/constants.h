@@ -6,7 +6,7 @@
 namespace anymetal::runtime {
 
 /// Looks each constant up and gives it its declared type. Throws ArgumentError.
-msl::ConstantValues resolve_constants(const Module& module, const Constants& constants);
+msl::ConstantValues resolve_constants(const Module& module, const KernelInfo& kernel, const Constants& constants);
 
 /// The inverse, by name. Each value has the index and the size of a declared constant.
 Constants decode_constants(std::span<const FunctionConstantInfo> declared, const msl::ConstantValues& values);

@@ -2,6 +2,7 @@
 
 #include "runtime/device_state.h"
 #include "runtime/immediate_work.h"
+#include "runtime/metallib.h"
 
 namespace anymetal {
 namespace {
@@ -40,7 +41,8 @@ Library Device::library(std::string_view source, const SourceOptions& options) c
 }
 
 Library Device::library(Module module) const {
-  return {*state_, std::move(module)};
+  if (module.metallib() == nullptr) return {*state_, std::move(module)};
+  return {*state_, Module(runtime::open_on(*state_, *module.metallib()))};
 }
 
 Buffer Device::allocate(std::size_t size, const BufferOptions& options) const {

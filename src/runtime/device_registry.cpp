@@ -67,7 +67,7 @@ Choice choose_named(const std::string& name, std::string_view origin) {
     }
     return {&driver, ordinal};
   }
-  fail<ArgumentError>("{} is '{}'; the valid names are best, cpu, cuda and cuda:N", origin, name);
+  fail<ArgumentError>("{} is '{}'; the valid names are best, cpu, cuda, cuda:N, metal and metal:N", origin, name);
 }
 
 Choice choose(std::string_view requested) {

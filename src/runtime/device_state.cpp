@@ -180,10 +180,12 @@ void DeviceState::report(const backend::FailurePtr& failure) {
   failure->report();
 }
 
-std::map<std::string, std::uint64_t> DeviceState::compile_counts() const {
-  return {{"compiles", disk_cache_.builds()},
-          {"memory_cache_hits", pipelines_.hits()},
-          {"disk_cache_hits", disk_cache_.hits()}};
+std::map<std::string, std::uint64_t> DeviceState::running_totals() const {
+  std::map<std::string, std::uint64_t> totals{{"compiles", disk_cache_.builds()},
+                                              {"memory_cache_hits", pipelines_.hits()},
+                                              {"disk_cache_hits", disk_cache_.hits()}};
+  if (const auto busy = backend_->busy_time()) totals["gpu_nanoseconds"] = static_cast<std::uint64_t>(busy->count());
+  return totals;
 }
 
 std::map<std::string, std::uint64_t> DeviceState::read_counters() {
@@ -207,7 +209,7 @@ std::map<std::string, std::uint64_t> DeviceState::read_counters() {
       {"peak_bytes", memory.peak_bytes},
       {"staging_bytes", staging_.statistics().active_bytes + staging_.statistics().cached_bytes},
   };
-  for (const auto& [name, count] : compile_counts()) all[name] = count - compile_counts_at_reset_[name];
+  for (const auto& [name, count] : running_totals()) all[name] = count - totals_at_reset_[name];
   return all;
 }
 
@@ -215,7 +217,7 @@ void DeviceState::reset_counters() {
   const auto guard = lock();
   counters_ = {};
   pool_.reset_statistics();
-  compile_counts_at_reset_ = compile_counts();
+  totals_at_reset_ = running_totals();
 }
 
 }  // namespace anymetal::runtime

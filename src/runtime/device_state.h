@@ -39,6 +39,7 @@ class DeviceState {
   backend::Backend& backend() const { return *backend_; }
   const DiskCache& disk_cache() const { return disk_cache_; }
   PipelineCache& pipelines() { return pipelines_; }
+  OnceMap<Digest, std::unique_ptr<backend::OpenMetallib>>& metallibs() { return metallibs_; }
   Backlog& backlog() { return backlog_; }
   /// Where imports are released that cannot be at once.
   SerialWorker& reaper() { return reaper_; }
@@ -75,6 +76,8 @@ class DeviceState {
   /// Dropping the last pointer flushes the stream and keeps it for a later call.
   std::shared_ptr<StreamState> lease_stream();
 
+  /// Waits for what the streams have been given, and returns their last batches. It reports no failure.
+  std::vector<Use> wait_for_streams(const Deadline& deadline);
   void synchronize(const Deadline& deadline);
   /// Closes the open batches, which may have failed with it, so that the work which follows starts afresh.
   [[noreturn]] void report(const backend::FailurePtr& failure);
@@ -85,13 +88,13 @@ class DeviceState {
  private:
   [[noreturn]] void refuse_other(const DeviceState& other, std::string_view role) const;
   void return_stream(StreamState* stream) noexcept;
-  /// Waits for what the streams have been given, and returns their last batches.
-  std::vector<Use> wait_for_streams(const Deadline& deadline);
-  std::map<std::string, std::uint64_t> compile_counts() const;
+  /// Counts that others keep, and that cannot be reset.
+  std::map<std::string, std::uint64_t> running_totals() const;
 
   DeviceOptions options_;
   DiskCache disk_cache_;
   std::unique_ptr<backend::Backend> backend_;
+  OnceMap<Digest, std::unique_ptr<backend::OpenMetallib>> metallibs_;
   PipelineCache pipelines_;
   Backlog backlog_;
   SerialWorker reaper_;
@@ -105,7 +108,7 @@ class DeviceState {
   Counters counters_;
   std::uint64_t epoch_ = 1;
   const StreamState* epoch_user_ = nullptr;
-  std::map<std::string, std::uint64_t> compile_counts_at_reset_;
+  std::map<std::string, std::uint64_t> totals_at_reset_;
   std::vector<std::unique_ptr<StreamState>> streams_;
   std::vector<StreamState*> spare_streams_;
 };

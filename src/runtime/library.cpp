@@ -6,24 +6,36 @@
 #include "runtime/compile_jobs.h"
 #include "runtime/constants.h"
 #include "runtime/device_state.h"
+#include "runtime/metallib.h"
 
 namespace anymetal {
 namespace {
 
+Digest digest_of(const Module& module) {
+  if (const runtime::Metallib* metallib = module.metallib()) return metallib->digest;
+  return module.is_bundle() ? module.loaded_bundle()->digest() : module.parsed()->digest();
+}
+
+backend::ReflectedKernel build(backend::Backend& backend, const Module& module, const KernelInfo& info,
+                               const msl::ConstantValues& values) {
+  if (const runtime::Metallib* metallib = module.metallib()) return metallib->opened().build(info, values);
+  backend::Compiler& compiler = backend.compiler();
+  const runtime::LoadedBundle* bundle = module.loaded_bundle();
+  if (bundle == nullptr) return {info, compiler.compile(module.parsed(), info, values)};
+  const bundle::Code& code = bundle->select(info, values, compiler, backend.info());
+  return {info, compiler.load({bundle->contents(), info, code, values})};
+}
+
 Pipeline get_pipeline(runtime::DeviceState& device, const Module& module, const KernelInfo& info,
                       const msl::ConstantValues& values) {
-  const runtime::LoadedBundle* bundle = module.loaded_bundle();
-  Digest key = bundle != nullptr ? bundle->digest() : module.parsed()->digest();
+  Digest key = digest_of(module);
   key.add(info.name);
   for (const auto& [index, bytes] : values) {
     key.add(std::to_string(index)).add({reinterpret_cast<const char*>(bytes.data()), bytes.size()});
   }
   return device.pipelines().get_or_build(key, [&] {
-    backend::Compiler& compiler = device.backend().compiler();
-    auto kernel = bundle != nullptr
-                      ? compiler.load(info, bundle->select(info, values, compiler, device.backend().info()))
-                      : compiler.compile(module.parsed(), info, values);
-    return runtime::PipelineState{device, info, std::move(kernel)};
+    backend::ReflectedKernel built = build(device.backend(), module, info, values);
+    return runtime::PipelineState{device, std::move(built.info), std::move(built.kernel)};
   });
 }
 
@@ -37,7 +49,7 @@ void run_jobs(const runtime::DeviceState& device, std::span<const runtime::Compi
 Pipeline Library::pipeline(std::string_view kernel, const Constants& constants) const {
   runtime::require_original_process();
   const KernelInfo& info = module_.kernel(kernel);
-  return get_pipeline(*device_, module_, info, runtime::resolve_constants(module_, constants));
+  return get_pipeline(*device_, module_, info, runtime::resolve_constants(module_, info, constants));
 }
 
 void Library::preload(const std::vector<Specialization>& kernels) const {

@@ -1,5 +1,6 @@
 #include "anymetal/mapping.h"
 
+#include <array>
 #include <cstring>
 
 #include "runtime/device_state.h"
@@ -42,6 +43,33 @@ void require_mappable(const Buffer& buffer, MapAccess access, const MapOptions& 
   }
 }
 
+/// Some drivers mirror Managed memory only whole, and leave it undefined if the host writes one part while the device
+/// writes another. A mapping that cannot exclude that gets Shared memory to stand in, and copies its own range.
+std::optional<Buffer> stand_in_for(const Buffer& buffer) {
+  Allocation& allocation = *buffer.allocation();
+  DeviceState& device = allocation.device();
+  const bool is_coherent = allocation.traits().properties.coherent;
+  if (const auto lock = device.lock(); true) {
+    const Block& block = allocation.block();
+    if (!block.memory->mirrors_whole || buffer.size() == 0) return std::nullopt;
+    if (allocation.host_copy) return allocation.host_copy->range(buffer.offset(), buffer.size());
+    // The block's previous owner may have been larger.
+    const Range rest{range_of(buffer).end, block.range.end};
+    if (is_coherent && buffer.size() == allocation.size() && (rest.empty() || block.history->is_idle(rest))) {
+      return std::nullopt;
+    }
+  }
+  const BufferOptions options{.storage = Storage::Shared, .cached = allocation.traits().properties.cached};
+  if (is_coherent) {
+    const std::size_t lead = buffer.offset() % backend::memory_alignment;
+    return device.allocate_idle(lead + buffer.size(), options).range(lead, buffer.size());
+  }
+  const Buffer fresh = device.allocate_idle(allocation.size(), options);
+  const auto lock = device.lock();
+  if (!allocation.host_copy) allocation.host_copy = fresh;
+  return allocation.host_copy->range(buffer.offset(), buffer.size());
+}
+
 }  // namespace
 
 /// Holds a range open for the host. Its destructor takes the device's lock.
@@ -50,6 +78,7 @@ class MappingState {
   MappingState(Buffer buffer, MapAccess access, const MapOptions& options)
       : buffer_(std::move(buffer)),
         allocation_(*buffer_.allocation()),
+        stand_in_(stand_in_for(buffer_)),
         options_(options),
         writes_(access != MapAccess::Read) {
     const auto lock = allocation_.device().lock();
@@ -58,7 +87,8 @@ class MappingState {
     allocation_.device().end_epoch();
     ++allocation_.mappings;
     allocation_.writing_mappings += writes_ ? 1 : 0;
-    bytes_ = {block.memory->host + buffer_.offset(), buffer_.size()};
+    const Buffer& seen = stand_in_ ? *stand_in_ : buffer_;
+    bytes_ = {seen.allocation()->block().memory->host + seen.offset(), seen.size()};
     mirrored_ = block.memory->mirrored;
   }
   MappingState(const MappingState&) = delete;
@@ -121,11 +151,18 @@ class MappingState {
     const bool to_device = mirroring != Mirroring::ToHost;
     const ImmediateWork allowed(true);
     DeviceState& device = allocation_.device();
-    const BufferUse use{&part, {.usage = Usage::Mapping, .writes = to_device}};
     Counters counts;
     (to_device ? counts.host_to_device : counts.device_to_host) = Counters::Copies::one(part.size());
     const std::shared_ptr<StreamState> stream = device.lease_stream();
-    stream->add({.bindings = {binding_of(use)}, .action = backend::Mirror{to_device}}, std::span(&use, 1), counts);
+    const BufferUse use{&part, {.usage = Usage::Mapping, .writes = to_device}};
+    if (stand_in_) {
+      const Buffer seen = stand_in_->range(part.offset() - buffer_.offset(), part.size());
+      const BufferUse host{&seen, {.usage = Usage::Mapping, .writes = !to_device}};
+      const std::array uses = to_device ? std::array{host, use} : std::array{use, host};
+      stream->add({.bindings = {binding_of(uses[0]), binding_of(uses[1])}, .action = backend::Copy{}}, uses, counts);
+    } else {
+      stream->add({.bindings = {binding_of(use)}, .action = backend::Mirror{to_device}}, std::span(&use, 1), counts);
+    }
     if (mirroring == Mirroring::ToDeviceLater) return;
     auto lock = device.lock();
     stream->flush();
@@ -137,6 +174,7 @@ class MappingState {
 
   Buffer buffer_;
   Allocation& allocation_;
+  std::optional<Buffer> stand_in_;
   MapOptions options_;
   bool writes_;
   bool mirrored_ = false;

@@ -5,6 +5,7 @@
 #include "bundle/container.h"
 #include "runtime/bundles.h"
 #include "runtime/constants.h"
+#include "runtime/metallib.h"
 #include "runtime/options.h"
 #include "support/fail.h"
 #include "support/files.h"
@@ -48,12 +49,15 @@ Module::Module(std::string_view text, const SourceOptions& options)
 Module Module::from_file(const std::filesystem::path& path, SourceOptions options) {
   options.name = path.string();
   const std::string file = read_file(path);
-  if (!bundle::is_binary(file) && path.extension() != bundle::file_extension) return Module(file, options);
+  const bool is_metallib = runtime::is_metallib(file) || path.extension() == ".metallib";
+  if (!is_metallib && !bundle::is_binary(file) && path.extension() != bundle::file_extension) {
+    return Module(file, options);
+  }
 
-  Module module = from_bundle(std::as_bytes(std::span(file)), options.name);
+  Module module = (is_metallib ? from_metallib : from_bundle)(std::as_bytes(std::span(file)), options.name);
   if (!options.include_dirs.empty() || !options.defines.empty() || options.fast_math) {
-    fail<ArgumentError>("{} is a bundle, so include folders, defines and fast math can no longer affect it",
-                        options.name);
+    fail<ArgumentError>("{} is a {}, so include folders, defines and fast math can no longer affect it", options.name,
+                        is_metallib ? "Metal library" : "bundle");
   }
   return module;
 }
@@ -63,15 +67,22 @@ Module Module::from_bundle(std::span<const std::byte> bytes, std::string name) {
   return Module(std::make_shared<const runtime::LoadedBundle>(file, std::move(name)));
 }
 
+Module Module::from_metallib(std::span<const std::byte> bytes, std::string name) {
+  return Module(runtime::read_metallib({reinterpret_cast<const char*>(bytes.data()), bytes.size()}, std::move(name)));
+}
+
 const std::string& Module::name() const {
+  if (metallib_) return metallib_->name;
   return bundle_ ? bundle_->name() : parsed_->options().name;
 }
 
 const std::vector<KernelInfo>& Module::kernels() const {
+  if (metallib_) return metallib_->opened().kernels;
   return bundle_ ? bundle_->contents().kernels : parsed_->kernels();
 }
 
 const std::vector<FunctionConstantInfo>& Module::function_constants() const {
+  if (metallib_) return metallib_->opened().function_constants;
   return bundle_ ? bundle_->contents().function_constants : parsed_->function_constants();
 }
 
@@ -80,7 +91,9 @@ std::span<const BundleEntry> Module::bundle_entries() const {
 }
 
 const std::shared_ptr<const msl::Module>& Module::parsed() const {
-  if (bundle_) fail<ArgumentError>("{} is a bundle, which has no source to compile", name());
+  if (!parsed_) {
+    fail<ArgumentError>("{} is a {}, which has no source to compile", name(), bundle_ ? "bundle" : "Metal library");
+  }
   return parsed_;
 }
 
@@ -93,7 +106,7 @@ const KernelInfo& Module::kernel(std::string_view name) const {
 
 void Module::compile(std::string_view kernel, std::string_view target, const Constants& constants) const {
   const KernelInfo& info = this->kernel(kernel);
-  const msl::ConstantValues values = runtime::resolve_constants(*this, constants);
+  const msl::ConstantValues values = runtime::resolve_constants(*this, info, constants);
   DiskCache cache = default_disk_cache();
   runtime::compile_for_target(target, {*parsed(), info, values, cache});
 }

@@ -31,6 +31,9 @@ class DiskCache {
   /// `key` must cover everything that affects what `build` returns.
   std::string get_or_build(const Digest& key, const std::function<std::string()>& build);
 
+  /// For code that a driver compiles, and keeps in a cache of its own.
+  void count_build() { ++builds_; }
+
   std::filesystem::path path_of(const Digest& key) const;
   std::uint64_t hits() const { return hits_; }
   std::uint64_t builds() const { return builds_; }

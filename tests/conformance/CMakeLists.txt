@@ -9,6 +9,6 @@ target_compile_definitions(conformance_test PRIVATE $<$<CONFIG:Debug>:ANYMETAL_D
 foreach(storage private shared managed)
   add_test(NAME conformance_cpu_${storage} COMMAND conformance_test --gtest_brief=1 --gtest_filter=*/cpu_${storage}_*)
 endforeach()
-add_test(NAME conformance_cuda COMMAND conformance_test --gtest_brief=1 --gtest_filter=*/cuda_*)
-set_tests_properties(conformance_cuda PROPERTIES SKIP_REGULAR_EXPRESSION "PASSED  . 0 tests")
+add_test(NAME conformance_gpu COMMAND conformance_test --gtest_brief=1 --gtest_filter=*/cuda_*:*/metal_*)
+set_tests_properties(conformance_gpu PROPERTIES SKIP_REGULAR_EXPRESSION "PASSED  . 0 tests")
 add_test(NAME conformance_once COMMAND conformance_test --gtest_brief=1 --gtest_filter=-On/*)

@@ -193,7 +193,7 @@ TEST_P(Dispatches, AReplayReadsLengthsAndCountsAsTheyAreThen) {
 TEST_P(Dispatches, UsesOrderWhatAKernelReachesByAddress) {
   for (const Route route : all_routes) {
     const Buffer hidden = device().upload(Words{0, 0});
-    const std::uint64_t address = hidden.export_native().value;
+    const std::uint64_t address = hidden.kernel_address();
     submit_by(route, {hidden}, [&](const Encoder& encoder, const auto& b) {
       encoder.fill(b[0], 1U);
       order(encoder);

@@ -30,11 +30,16 @@ class ForwardingBackend : public backend::Backend {
   NativeHandle export_native(const backend::Memory& memory, std::size_t offset) const override {
     return real_->export_native(memory, offset);
   }
+  std::uint64_t kernel_address(const backend::Memory& memory) const override { return real_->kernel_address(memory); }
   bool can_transfer(const backend::Command& command) const override { return real_->can_transfer(command); }
   backend::Compiler& compiler() override { return real_->compiler(); }
   std::unique_ptr<backend::Queue> create_queue() override { return real_->create_queue(); }
   std::shared_ptr<backend::Executable> prepare(std::span<const backend::Command> commands) override {
     return real_->prepare(commands);
+  }
+  std::optional<std::chrono::nanoseconds> busy_time() const override { return real_->busy_time(); }
+  std::unique_ptr<backend::Resource> start_capture(const std::filesystem::path& path) override {
+    return real_->start_capture(path);
   }
 
  private:

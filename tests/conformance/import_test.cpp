@@ -155,7 +155,8 @@ TEST_P(Imports, ARefusedOneIsNeverReleased) {
 TEST_P(Imports, ExportedMemoryComesBackAsTheSameBytes) {
   const Buffer own = device().upload(Words{1, 2, 3, 4});
   NativeHandle handle = own.range(4, 12).export_native();
-  EXPECT_EQ(handle.kind, is_cpu() ? NativeHandle::Kind::HostPointer : NativeHandle::Kind::CudaPointer);
+  using enum NativeHandle::Kind;
+  EXPECT_EQ(handle.kind, is_cpu() ? HostPointer : is_metal() ? MetalBuffer : CudaPointer);
   EXPECT_EQ(handle.value + handle.offset, own.export_native().value + 4);
   handle.offset += 4;
   std::optional<Buffer> alias = device().import_native(handle, 8, [this] { ++releases; });
@@ -179,7 +180,10 @@ TEST_P(Imports, ExportingWaitsForPendingWork) {
   const Buffer target = import_words(0, 2);
   device().stream().dispatch(test_kernel(device(), "slow_copy"), {device().upload(Words{9, 9}), target, slow_rounds},
                              {.threads = {1}});
-  EXPECT_EQ(target.export_native().value, reinterpret_cast<std::uintptr_t>(host.data()));
+  const NativeHandle handle = target.export_native();
+  if (!is_metal()) {
+    EXPECT_EQ(handle.value, reinterpret_cast<std::uintptr_t>(host.data()));
+  }
   EXPECT_EQ(host[0], 9);
 }
 

@@ -18,7 +18,7 @@ class Mappings : public Conformance {
   Buffer incoherent(const Words& words) const {
     return holding(words, {.storage = Storage::Managed, .coherent = false});
   }
-  bool managed_has_two_copies() const { return !is_cpu() || modes().check; }
+  bool managed_has_two_copies() const { return is_cpu() ? modes().check : has_managed(); }
   void set(const Buffer& buffer, std::uint32_t value) const {
     order(device().stream());
     device().stream().dispatch(test_kernel(device(), "set"), {buffer, value}, {.threads = {buffer.size() / 4}});
@@ -195,8 +195,10 @@ TEST_P(Mappings, EachThreadReadsItsOwnLatestWrite) {
 TEST_P(Mappings, MisuseIsNamed) {
   const Buffer hidden = device().allocate(4, {.storage = Storage::Private, .label = "hidden"});
   EXPECT_THAT([&] { read(hidden); }, fails_with<ArgumentError>("'hidden'", "private", "upload", "download"));
-  EXPECT_THAT([&] { read(device().allocate(4, Storage::Managed), {.persistent = true}); },
-              fails_with<ArgumentError>("managed", "coherent"));
+  if (has_managed()) {
+    EXPECT_THAT([&] { read(device().allocate(4, Storage::Managed), {.persistent = true}); },
+                fails_with<ArgumentError>("managed", "coherent"));
+  }
 
   Mapping mapping = holding(Words(3)).range(2, 8).map(MapAccess::Read);
   EXPECT_THAT([&] { mapping.writable_bytes(); }, fails_with<ArgumentError>("only for reading"));

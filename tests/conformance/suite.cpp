@@ -53,7 +53,7 @@ const std::vector<Modes>& pairwise_modes() {
 
 std::vector<Setup> all_setups() {
   std::vector<Setup> setups;
-  for (const char* backend : {"cpu", "cuda"}) {
+  for (const std::string& backend : tested_backends()) {
     for (const Modes& modes : pairwise_modes()) setups.push_back({backend, modes});
   }
   return setups;
@@ -89,7 +89,7 @@ void Conformance::SetUp() {
   try {
     if (!devices.contains(name)) devices.emplace(name, open_another({}));
   } catch (const DeviceError& error) {
-    ASSERT_FALSE(settings::flag("ANYMETAL_TEST_REQUIRE_GPU").value_or(false)) << error.what();
+    ASSERT_FALSE(gpu_is_required()) << error.what();
     GTEST_SKIP() << error.what();
   }
   device_ = devices.at(name);
@@ -100,6 +100,10 @@ void Conformance::TearDown() {
   if (!device_) return;
   device().synchronize(patience);
   EXPECT_EQ(counter("active_bytes"), 0);
+}
+
+bool Conformance::has_managed() const {
+  return device().state().backend().memory_traits().has_managed;
 }
 
 void Conformance::order(const Encoder& encoder) const {

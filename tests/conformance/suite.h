@@ -61,6 +61,9 @@ class Conformance : public ::testing::TestWithParam<Setup> {
   const Device& device() const { return device_.value(); }
   const Modes& modes() const { return GetParam().modes; }
   bool is_cpu() const { return GetParam().backend == "cpu"; }
+  bool is_metal() const { return GetParam().backend == "metal"; }
+  /// Otherwise Shared storage takes its place, as on iOS.
+  bool has_managed() const;
 
   /// A new device with the same modes, and `extra`'s other options.
   Device open_another(DeviceOptions extra) const;

@@ -14,3 +14,9 @@ endfunction()
 
 add_subdirectory(emulator)
 add_subdirectory(rules)
+
+include(${PROJECT_SOURCE_DIR}/src/backend/metal/Sources.cmake)
+anymetal_add_metal_backend(metal_backend)
+anymetal_use_metal_cpp(metal_backend)
+
+add_subdirectory(suites)

@@ -18,13 +18,14 @@ class KernelTest : public ::testing::TestWithParam<std::string> {
   void SetUp() override {
     try {
       if (GetParam() == "cuda") cuda::require_nvrtc();
+      if (GetParam() == "metal") Device::open("metal");
     } catch (const DeviceError& error) {
-      ASSERT_FALSE(gpu_required()) << error.what();
+      ASSERT_FALSE(gpu_is_required()) << error.what();
       GTEST_SKIP() << error.what();
     }
   }
 
-  std::string target() const { return GetParam() == "cpu" ? "cpu" : "sm_90"; }
+  std::string target() const { return GetParam() == "cuda" ? "sm_90" : GetParam(); }
 
   /// Compiles kernel `name`, to be `run`. Returns false, having marked the test as skipped, if there is no device.
   [[nodiscard]] bool load(const std::string& source, const Constants& constants = {}, const std::string& name = "k") {
@@ -33,7 +34,7 @@ class KernelTest : public ::testing::TestWithParam<std::string> {
       device_ = Device::open(GetParam());
     } catch (const DeviceError& error) {
       compile_without_device(module, name, constants);
-      EXPECT_FALSE(gpu_required()) << error.what();
+      EXPECT_FALSE(gpu_is_required()) << error.what();
       [&] { GTEST_SKIP() << "compiled for " << target() << " but not run: " << error.what(); }();
       return false;
     }
@@ -63,8 +64,6 @@ class KernelTest : public ::testing::TestWithParam<std::string> {
   const Device& device() const { return device_.value(); }
 
  private:
-  static bool gpu_required() { return settings::flag("ANYMETAL_TEST_REQUIRE_GPU").value_or(false); }
-
   std::optional<Device> device_;
   std::optional<Pipeline> pipeline_;
 };

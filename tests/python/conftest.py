@@ -1,4 +1,5 @@
 import os
+import sys
 from collections import Counter
 
 import pytest
@@ -10,7 +11,8 @@ import anymetal as am
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
-BACKENDS = ["cpu", "cuda"]
+ONLY_BACKEND = os.environ.get("ANYMETAL_TEST_BACKEND")
+BACKENDS = [ONLY_BACKEND] if ONLY_BACKEND else ["cpu", "metal" if sys.platform == "darwin" else "cuda"]
 
 
 def pytest_terminal_summary(terminalreporter):
@@ -20,12 +22,21 @@ def pytest_terminal_summary(terminalreporter):
         terminalreporter.write_line(f"{count} skipped: {reason.removeprefix('Skipped: ')}")
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Marks the tests that run on Metal."""
+    for item in items:
+        params = getattr(item, "callspec", None) and item.callspec.params
+        if params and (params.get("device") == "metal" or params.get("any_device", [None])[0] == "metal"):
+            item.add_marker(pytest.mark.metal)
+
+
 def open_or_skip(name, **options):
     try:
         return am.Device(name, **options)
     except am.DeviceError as error:
         required = os.environ.get("ANYMETAL_TEST_REQUIRE_GPU", "").strip().lower() in {"1", "on", "true", "yes"}
-        if required or name == "cpu":
+        if name == "cpu" or (name in BACKENDS and (required or ONLY_BACKEND)):
             raise
         pytest.skip(str(error))
 
@@ -38,10 +49,10 @@ def device(request):
 
 @pytest.fixture(
     scope="session",
-    params=[(name, tuned) for name in BACKENDS for tuned in (True, False)],
+    params=[(name, tuned) for name in BACKENDS for tuned in (True, False) if name != "metal" or not tuned],
     ids=lambda param: f"{param[0]}-{'tuned' if param[1] else 'msl'}",
 )
 def any_device(request):
-    """Each backend, with its tuned ops and with their MSL kernels."""
+    """Each backend, with its tuned ops and with their MSL kernels, which are all that Metal has."""
     name, tuned = request.param
     return open_or_skip(name, tuned=tuned)

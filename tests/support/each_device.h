@@ -9,7 +9,7 @@
 
 #include "anymetal/device.h"
 #include "anymetal/error.h"
-#include "support/settings.h"
+#include "support/backends.h"
 
 namespace anymetal::testing {
 
@@ -20,7 +20,7 @@ class EachDevice : public ::testing::TestWithParam<std::string> {
     try {
       device_ = Device::open(GetParam());
     } catch (const DeviceError& error) {
-      ASSERT_FALSE(settings::flag("ANYMETAL_TEST_REQUIRE_GPU").value_or(false)) << error.what();
+      ASSERT_FALSE(gpu_is_required()) << error.what();
       GTEST_SKIP() << error.what();
     }
   }
@@ -46,6 +46,6 @@ auto fails_with(const Parts&... parts) {
 
 }  // namespace anymetal::testing
 
-#define ANYMETAL_ON_EACH_DEVICE(Suite)                                  \
-  INSTANTIATE_TEST_SUITE_P(On, Suite, ::testing::Values("cpu", "cuda"), \
+#define ANYMETAL_ON_EACH_DEVICE(Suite)                                                             \
+  INSTANTIATE_TEST_SUITE_P(On, Suite, ::testing::ValuesIn(::anymetal::testing::tested_backends()), \
                            [](const auto& instance) { return instance.param; })

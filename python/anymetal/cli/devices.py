@@ -19,10 +19,10 @@ def devices(as_json: JsonOption = False) -> None:
                 device.description,
                 device.architecture,
                 format_bytes(device.memory_bytes),
-                device.compute_units,
+                device.compute_units or "unknown",
                 device.max_threads_per_group,
                 format_bytes(device.max_threadgroup_memory),
-                device.simd_width,
+                device.simd_width or "varies",
             ]
             for backend in backends
             for device in backend.devices

@@ -35,8 +35,8 @@ class Compiler final : public backend::Compiler {
     return {.rank = static_cast<int>(target.features.size())};
   }
 
-  std::unique_ptr<backend::Kernel> load(const KernelInfo& /*kernel*/, const bundle::Code& code) override {
-    return std::make_unique<Kernel>(code.binary(binary_name));
+  std::unique_ptr<backend::Kernel> load(const backend::BundledKernel& kernel) override {
+    return std::make_unique<Kernel>(kernel.code.binary(binary_name));
   }
 
  private:

@@ -44,8 +44,8 @@ class Compiler final : public backend::Compiler {
     return {.rank = built_for};
   }
 
-  std::unique_ptr<backend::Kernel> load(const KernelInfo& kernel, const bundle::Code& code) override {
-    return load_bundled_kernel(gpu_, kernel, code);
+  std::unique_ptr<backend::Kernel> load(const backend::BundledKernel& kernel) override {
+    return load_bundled_kernel(gpu_, kernel.info, kernel.code);
   }
 
  private:

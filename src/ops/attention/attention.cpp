@@ -18,10 +18,12 @@ Pipeline kernel_for(const ops::AttentionProblem& problem, std::string_view name)
 
 void emit_portable(const ops::AttentionProblem& problem) {
   const ops::AttentionArguments& arguments = problem.arguments;
-  tensor::emit_dispatch(kernel_for(problem, "attend"),
+  const Pipeline attend = kernel_for(problem, "attend");
+  const std::int64_t group_size = ops::simd_group_size(attend, 32);
+  tensor::emit_dispatch(attend,
                         {ops::emit_rotate_and_store(problem), problem.position, problem.cache.keys,
                          problem.cache.values, problem.out, Argument::bytes_of(arguments)},
-                        {.groups = {arguments.heads, arguments.tokens}, .group_size = {32}});
+                        {.groups = {arguments.heads, arguments.tokens}, .group_size = {group_size}});
 }
 
 void check_cache(const ops::Checks& checks, const KvCache& cache) {

@@ -2,8 +2,9 @@
 #include <metal_stdlib>
 using namespace metal;
 
-constant uint reduction_threads = 256;
-constant uint reduction_simd_groups = reduction_threads / 32;
+constant uint fewer_threads [[function_constant(9)]];  // For a pipeline whose limit is below the usual size.
+constant uint reduction_threads = is_function_constant_defined(fewer_threads) ? fewer_threads : 256;
+constant uint reduction_simd_groups = 256 / 32;  // At most.
 
 // Hands lane i the value of SIMD group i, and `identity` to the lanes beyond.
 template <class T>
@@ -12,7 +13,7 @@ T from_each_simd_group(T value, T identity, threadgroup T* scratch, uint thread_
   threadgroup_barrier(mem_flags::mem_threadgroup);  // An earlier reduction may still be reading the scratch.
   if (lane == 0) scratch[thread_index / 32] = value;
   threadgroup_barrier(mem_flags::mem_threadgroup);
-  return lane < reduction_simd_groups ? scratch[lane] : identity;
+  return lane < reduction_threads / 32 ? scratch[lane] : identity;
 }
 
 inline float group_sum(float value, threadgroup float* scratch, uint thread_index) {

@@ -24,15 +24,16 @@ std::vector<Operand> ops::LinearProblem::operands() const {
 namespace {
 
 void emit_portable(const ops::LinearProblem& problem) {
-  constexpr std::int64_t rows_per_group = 4;
   const std::uint32_t tile_tokens = problem.arguments.tokens == 1 ? 1 : 4;
   Constants constants = ops::matrix_constants(problem.weights);
   constants.insert(constants.end(), {{"gate_format", problem.gate ? static_cast<int>(problem.gate->format()) : -1},
                                      {"has_norm", problem.norm_weight.has_value()},
                                      {"has_residual", problem.residual.has_value()},
                                      {"tile_tokens", tile_tokens}});
+  const Pipeline pipeline = ops::built_in(problem.x.device(), "linear/linear.metal", "linear", constants);
+  const std::int64_t rows_per_group = ops::simd_group_size(pipeline, 4 * 32) / 32;
   tensor::emit_dispatch(
-      ops::built_in(problem.x.device(), "linear/linear.metal", "linear", constants), problem.operands(),
+      pipeline, problem.operands(),
       {.groups = {ceil_div(problem.weights.rows(), rows_per_group), ceil_div(problem.arguments.tokens, tile_tokens)},
        .group_size = {32 * rows_per_group}});
 }

@@ -14,9 +14,9 @@ Tensor rms_norm(const Tensor& x, const Tensor& weight, float epsilon) {
 
   Tensor out = Tensor::empty(x.device(), x.shape(), DType::Float32);
   if (x.size() == 0) return out;
-  tensor::emit_dispatch(ops::built_in(x.device(), "norm/rms_norm.metal", "rms_norm"),
-                        {x, weight, out, columns, epsilon},
-                        {.groups = {x.size() / columns}, .group_size = {ops::reduction_threads}});
+  const auto [pipeline, group_size] = ops::built_in_reduction(x.device(), "norm/rms_norm.metal", "rms_norm");
+  tensor::emit_dispatch(pipeline, {x, weight, out, columns, epsilon},
+                        {.groups = {x.size() / columns}, .group_size = {group_size}});
   return out;
 }
 

@@ -59,10 +59,11 @@ bool emit_cpu(const ArgmaxProblem& problem) {
 void emit_pass(const ArgmaxProblem& problem, const std::optional<Tensor>& candidates, const Tensor& winners,
                std::uint32_t items, std::uint32_t items_per_group) {
   const Constants constants{{"from_candidates", candidates.has_value()}};
-  tensor::emit_dispatch(
-      ops::built_in(problem.x.device(), "reduce/argmax.metal", "argmax", constants),
-      {problem.x, ops::bound_if(candidates), winners, problem.columns, items, items_per_group},
-      {.groups = {ceil_div(items, items_per_group), problem.rows}, .group_size = {ops::reduction_threads}});
+  const auto [pipeline, group_size] =
+      ops::built_in_reduction(problem.x.device(), "reduce/argmax.metal", "argmax", constants);
+  tensor::emit_dispatch(pipeline,
+                        {problem.x, ops::bound_if(candidates), winners, problem.columns, items, items_per_group},
+                        {.groups = {ceil_div(items, items_per_group), problem.rows}, .group_size = {group_size}});
 }
 
 /// A long row takes two passes, since one group alone would be bound by the latency of its loads.

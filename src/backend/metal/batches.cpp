@@ -1,0 +1,176 @@
+#include "backend/metal/batches.h"
+
+#include <algorithm>
+
+#include "support/fail.h"
+
+namespace anymetal::metal {
+namespace {
+
+backend::FailurePtr failure_of(const Gpu& gpu, const NS::Error* error, std::span<const Kernel* const> kernels) {
+  std::string message = fmt::format("{} failed to run commands", gpu.info.name);
+  for (const Kernel* const& kernel : kernels) {
+    message += fmt::format("{}'{}'", &kernel == kernels.data() ? " that include " : ", ", kernel->info().name);
+  }
+  message += ": " + text_of(error);
+  const bool is_memory = error != nullptr && error->code() == MTL::CommandBufferErrorOutOfMemory;
+  return std::make_shared<backend::Failure>(is_memory ? std::make_exception_ptr(OutOfMemoryError(message))
+                                                      : std::make_exception_ptr(DeviceError(message)));
+}
+
+}  // namespace
+
+Batches::Batches(const Gpu& gpu, Progress& progress)
+    : gpu_(gpu), progress_(progress), event_(NS::TransferPtr(gpu.device->newSharedEvent())) {
+  if (!event_) anymetal::fail<DeviceError>("{} cannot make another shared event", gpu.info.name);
+}
+
+Batches::~Batches() {
+  std::unique_lock lock(progress_.mutex);
+  advanced_.wait(lock, [this] { return batches_.size() == 1 && batches_.front().unfinished == 0; });
+  std::erase(progress_.blocked, this);
+}
+
+bool Batches::has_failed() {
+  const std::lock_guard lock(progress_.mutex);
+  return batches_.back().failure != nullptr;
+}
+
+void Batches::fail(backend::FailurePtr failure) {
+  const std::lock_guard lock(progress_.mutex);
+  if (!batches_.back().failure) batches_.back().failure = std::move(failure);
+}
+
+bool Batches::follow(Batches& other, std::uint64_t value, backend::Inherit inherit) {
+  const std::lock_guard lock(progress_.mutex);
+  Batch& open = batches_.back();
+  if (open.failure) inherit = backend::Inherit::never();
+  const bool has_ended = other.completed_ >= value;
+  const backend::FailurePtr known = has_ended ? other.failures_.at(value) : other.batch(value).failure;
+  if (inherit.takes(known)) open.failure = known;
+  if (has_ended) return false;
+  open.follows.push_back({&other, value, inherit});
+  if (&other == this) return false;
+  next_waits_.push_back(open.follows.back());
+  return true;
+}
+
+void Batches::submit(Encoded encoded) {
+  const std::lock_guard lock(progress_.mutex);
+  hold(std::move(encoded));
+  advance();
+}
+
+bool Batches::is_idle() {
+  const std::lock_guard lock(progress_.mutex);
+  return batches_.size() == 1 && batches_.front().unfinished == 0;
+}
+
+void Batches::close(Encoded last) {
+  const std::lock_guard lock(progress_.mutex);
+  if (last.commands) {
+    hold(std::move(last));
+  } else {
+    batches_.back().may_lack_signal = true;
+  }
+  batches_.emplace_back();
+  advance();
+}
+
+bool Batches::wait(std::uint64_t value, const Deadline& deadline) {
+  if (completed_ >= value) return true;
+  std::unique_lock lock(progress_.mutex);
+  return deadline.wait(advanced_, lock, [&] { return completed_ >= value; });
+}
+
+void Batches::hold(Encoded encoded) {
+  const std::uint64_t value = open_value();
+  const std::vector<const Kernel*> kernels = std::move(encoded.kernels);
+  encoded.commands->addCompletedHandler(^(MTL::CommandBuffer* commands) {
+    on_completed(*commands, value, kernels);
+  });
+  held_.push_back({std::move(encoded.commands), value, std::exchange(next_waits_, {})});
+  ++batches_.back().unfinished;
+}
+
+bool Batches::is_running_or_past(std::uint64_t value) const {
+  return completed_ >= value || (completed_ + 1 == value && (held_.empty() || held_.front().batch > value));
+}
+
+/// The system is believed to kill a command buffer that waits for more than a few seconds. So one is committed only
+/// once the batches that it waits for have begun, however long their queues' backlogs were.
+bool Batches::commit_what_is_due() {
+  const auto has_begun = [](const Dependency& wait) { return wait.queue->is_running_or_past(wait.value); };
+  const std::size_t before = held_.size();
+  for (; !held_.empty() && std::ranges::all_of(held_.front().waits, has_begun); held_.pop_front()) {
+    held_.front().commands->commit();
+  }
+  is_blocked_ = is_blocked_ || !held_.empty();
+  return held_.size() != before;
+}
+
+bool Batches::end_what_is_done() {
+  const auto has_ended = [](const Dependency& other) { return other.queue->completed_ >= other.value; };
+  const std::uint64_t before = completed_;
+  while (batches_.size() > 1 && batches_.front().unfinished == 0) {
+    const Batch& first = batches_.front();
+    if (!std::ranges::all_of(first.follows, has_ended)) {
+      is_blocked_ = true;
+      break;
+    }
+    // A failure that it followed is the likely cause of its own.
+    for (const auto& [queue, value, inherit] : first.follows) {
+      if (backend::FailurePtr failure = queue->failures_.at(value); inherit.takes(failure)) {
+        failures_.fail_open_batch(std::move(failure));
+      }
+    }
+    failures_.fail_open_batch(first.failure);
+    failures_.close_batch(completed_ + 1);
+    // No sooner, since the event would pass the numbers of earlier batches.
+    if (first.may_lack_signal && event_->signaledValue() <= completed_) event_->setSignaledValue(completed_ + 1);
+    batches_.pop_front();
+    ++completed_;
+  }
+  return completed_ != before;
+}
+
+/// Takes this queue as far as it can go, and then those that were blocked.
+void Batches::advance() {
+  std::vector<Batches*>& blocked = progress_.blocked;
+  if (std::ranges::count(blocked, this) == 0) blocked.push_back(this);
+  for (bool has_moved = true; std::exchange(has_moved, false);) {
+    for (Batches* queue : blocked) {
+      queue->is_blocked_ = false;
+      const bool has_committed = queue->commit_what_is_due();
+      const bool has_ended = queue->end_what_is_done();
+      if (has_ended) queue->advanced_.notify_all();
+      has_moved = has_moved || has_committed || has_ended;
+    }
+    std::erase_if(blocked, [](const Batches* queue) { return !queue->is_blocked_; });
+  }
+}
+
+void Batches::on_completed(const MTL::CommandBuffer& commands, std::uint64_t value,
+                           std::span<const Kernel* const> kernels) {
+  const Pool pool;
+  const bool has_error = commands.status() == MTL::CommandBufferStatusError;
+  backend::FailurePtr failure = has_error ? failure_of(gpu_, commands.error(), kernels) : nullptr;
+  const double start = commands.GPUStartTime();
+  const double end = commands.GPUEndTime();
+
+  const std::lock_guard lock(progress_.mutex);
+  // Time in which command buffers overlap counts once. One that never ran has zeros.
+  if (start > 0 && end > progress_.busy_until) {
+    const std::chrono::duration<double> added(end - std::max(start, progress_.busy_until));
+    progress_.busy_time = progress_.busy_time.load() + std::chrono::round<std::chrono::nanoseconds>(added);
+    progress_.busy_until = end;
+  }
+  Batch& own = batch(value);
+  --own.unfinished;
+  own.may_lack_signal = own.may_lack_signal || has_error;
+  if (!own.failure) own.failure = std::move(failure);
+  advance();
+  if (value == open_value()) advanced_.notify_all();  // For the destructor.
+}
+
+}  // namespace anymetal::metal
