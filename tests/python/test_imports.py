@@ -105,7 +105,7 @@ def test_a_file(device, tmp_path):
 def test_a_native_handle_comes_back(device):
     x, releases = device.tensor([1, 2, 3]), []
     handle = x.buffer.export_native()
-    assert handle.kind == ("host_pointer" if device.name == "cpu" else "cuda_pointer")
+    assert handle.kind == {"cpu": "host_pointer", "cuda:0": "cuda_pointer", "metal:0": "metal_buffer"}[device.name]
     assert repr(handle) == f"NativeHandle({handle.kind!r}, {handle.value:#x}, {handle.offset})"
     middle = am.NativeHandle(handle.kind, handle.value, handle.offset + 4)
     device.stream().fill(device.import_native(middle, 4, lambda: releases.append(None)), 0)
@@ -114,7 +114,7 @@ def test_a_native_handle_comes_back(device):
 
 
 def test_wrong_native_handles_are_refused(device):
-    with pytest.raises(am.ArgumentError, match="host_pointer and cuda_pointer"):
+    with pytest.raises(am.ArgumentError, match="host_pointer, cuda_pointer and metal_buffer"):
         am.NativeHandle("file", 1)
     with pytest.raises(am.ArgumentError, match="null"):
         device.import_native(am.NativeHandle("host_pointer", 0), 4)

@@ -27,7 +27,7 @@ app.command("bench")(bench)
 
 @app.callback()
 def _root() -> None:
-    """Run Metal Shading Language kernels on NVIDIA GPUs and the CPU."""
+    """Run Metal Shading Language kernels on Apple GPUs, NVIDIA GPUs and the CPU."""
 
 
 def main() -> None:

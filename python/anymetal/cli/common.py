@@ -13,7 +13,7 @@ EXIT_USAGE = 2
 
 DeviceOption = Annotated[
     str | None,
-    typer.Option("--device", metavar="NAME", help="cpu, cuda or cuda:N. Default: ANYMETAL_DEVICE, or the best one."),
+    typer.Option("--device", metavar="NAME", help="cpu, cuda:N or metal:N. Default: ANYMETAL_DEVICE, or the best."),
 ]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
 

@@ -58,12 +58,13 @@ def run(
     from anymetal.cli.arguments import parse_arguments, save, unsaved_changes
 
     module = sources.read_module(file, include_dirs, defines, fast_math)
-    info = module.kernel(kernel)
-    device = am.Device(device_name)
-    arguments = parse_arguments([text.removeprefix(" ") for text in texts or []], info, device)
     launch = _parse_launch(threads, groups, group_size)
-    launch["threadgroup_memory"] = _parse_threadgroup_memory(threadgroup_memory or [], info)
-    pipeline = device.library(module).pipeline(kernel, sources.parse_constants(constants, module))
+    device = am.Device(device_name)
+    library = device.library(module)
+    # The parameters of a .metallib's kernel are known only once it is built.
+    pipeline = library.pipeline(kernel, sources.parse_constants(constants, library.module))
+    arguments = parse_arguments([text.removeprefix(" ") for text in texts or []], pipeline.info, device)
+    launch["threadgroup_memory"] = _parse_threadgroup_memory(threadgroup_memory or [], pipeline.info)
     call = partial(pipeline, *(argument.value for argument in arguments), **launch)
 
     written = [each.value for each in arguments if each.parameter.writable and isinstance(each.value, am.Tensor)]
