@@ -5,6 +5,7 @@ target_sources(anymetal_backend PRIVATE
   cpu/host_compiler.cpp
   cpu/instruction_sets.cpp
   cpu/lane_scheduler.cpp
+  cpu/processor.cpp
   cpu/static_memory.cpp
   cpu/subprocess.cpp
   cpu/temporary_folder.cpp
@@ -15,6 +16,6 @@ target_sources(anymetal_backend PRIVATE
   cuda/nvrtc.cpp
   cuda/variants.cpp)
 
-find_package(Boost 1.74 REQUIRED COMPONENTS context)
+find_package(Boost 1.74 CONFIG REQUIRED COMPONENTS context)
 target_link_libraries(anymetal_backend PRIVATE Boost::context)
 target_link_libraries(anymetal PRIVATE Boost::context)

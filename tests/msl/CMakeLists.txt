@@ -12,9 +12,10 @@ anymetal_add_test(msl_tests
     threads_test.cpp
   LIBRARIES anymetal)
 
-# The tests above take clang++ where there is one. Kernels must mean the same under g++.
+# The tests above take clang++ where there is one. Kernels must mean the same under g++, which on a Mac is only
+# another name for clang++.
 find_program(ANYMETAL_GXX g++)
-if(ANYMETAL_GXX)
+if(ANYMETAL_GXX AND NOT APPLE)
   add_test(NAME msl_tests_with_gxx COMMAND msl_tests --gtest_filter=*/cpu)
   set_tests_properties(msl_tests_with_gxx PROPERTIES ENVIRONMENT ANYMETAL_CXX=${ANYMETAL_GXX})
 endif()

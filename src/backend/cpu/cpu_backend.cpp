@@ -2,27 +2,18 @@
 
 #include <unistd.h>
 
-#include <fstream>
 #include <string>
 
 #include "backend/cpu/compiler.h"
 #include "backend/cpu/host_compiler.h"
 #include "backend/cpu/memory.h"
+#include "backend/cpu/processor.h"
 #include "backend/cpu/queue.h"
 #include "support/cpu_count.h"
 #include "support/fail.h"
 
 namespace anymetal::cpu {
 namespace {
-
-std::string processor_name() {
-  std::ifstream facts("/proc/cpuinfo");
-  for (std::string line; std::getline(facts, line);) {
-    const std::size_t colon = line.find(": ");
-    if (line.starts_with("model name") && colon != std::string::npos) return line.substr(colon + 2);
-  }
-  return "host processor";
-}
 
 DeviceInfo describe(unsigned threads) {
   return {.name = "cpu",

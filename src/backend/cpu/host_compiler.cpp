@@ -2,13 +2,13 @@
 
 #include <unistd.h>
 
-#include <fstream>
 #include <functional>
 #include <optional>
 #include <sstream>
 #include <vector>
 
 #include "backend/cpu/fiber.h"
+#include "backend/cpu/processor.h"
 #include "backend/cpu/subprocess.h"
 #include "backend/cpu/temporary_folder.h"
 #include "support/fail.h"
@@ -16,7 +16,7 @@
 #include "support/settings.h"
 
 #ifdef __APPLE__
-#include <sys/sysctl.h>
+#include <TargetConditionals.h>
 #endif
 
 namespace anymetal::cpu {
@@ -39,6 +39,9 @@ std::optional<fs::path> find_program(const std::string& name) {
 }
 
 fs::path find_compiler() {
+#ifdef __APPLE__
+  if (TARGET_OS_IPHONE) throw CompileError("iOS lets an app start no compiler, so kernels cannot run on its CPU");
+#endif
   if (const auto chosen = settings::text("ANYMETAL_CXX")) {
     if (const auto path = find_program(*chosen)) return *path;
     fail<CompileError>("ANYMETAL_CXX is '{}', which is no program that can be run", *chosen);
@@ -62,25 +65,6 @@ std::string identity_of(const fs::path& compiler) {
   const fs::path file = fs::canonical(compiler, ignored);
   return fmt::format("{} {} {} {}", compiler.string(), file.string(), fs::file_size(file, ignored),
                      static_cast<long long>(fs::last_write_time(file, ignored).time_since_epoch().count()));
-}
-
-/// What the compiler's `native` stands for, since machines may share a cache folder.
-std::string describe_processor() {
-#ifdef __APPLE__
-  std::string brand(256, '\0');
-  std::size_t size = brand.size();
-  ::sysctlbyname("machdep.cpu.brand_string", brand.data(), &size, nullptr, 0);
-  return brand;
-#else
-  std::ifstream info("/proc/cpuinfo");
-  std::string description;
-  for (std::string line; std::getline(info, line) && !line.empty();) {
-    for (const std::string_view key : {"model", "flags", "Features", "CPU implementer", "CPU part"}) {
-      if (line.starts_with(key)) description += line;
-    }
-  }
-  return description;
-#endif
 }
 
 std::vector<std::string> code_generation_flags() {
@@ -107,7 +91,17 @@ std::vector<std::string> processor_flags(std::optional<std::string_view> instruc
 #elif !defined(__APPLE__)
   return {"-mcpu=native"};
 #else
-  return {};
+  return {};  // The default is the M1, and an older compiler would not know a newer processor.
+#endif
+}
+
+/// Kernels need no C++ library, and linking it would take longer than compiling them.
+std::vector<std::string> system_flags() {
+#ifdef __APPLE__
+  // By default a library would record its temporary path, and ask for a system as new as this one.
+  return {"-nostdlib++", "-Wl,-install_name,kernel.so", "-mmacosx-version-min=14.0"};
+#else
+  return {"-fstack-clash-protection", "-nodefaultlibs", "-Wl,--no-undefined", "-lm", "-lc", "-lgcc"};
 #endif
 }
 
@@ -151,16 +145,12 @@ std::string compile_shared_library(const msl::Module& module, const KernelInfo& 
                                    const msl::ConstantValues& constants, DiskCache& cache,
                                    std::optional<std::string_view> instruction_set) {
   const msl::Translation source = module.translate_for_cpu(kernel, constants);
-  static const Digest processor = Digest().add(describe_processor());
+  static const Digest processor = Digest().add(processor_identity());
   const fs::path compiler = find_compiler();
   std::vector<std::string> flags = code_generation_flags();
   for (std::string& flag : processor_flags(instruction_set)) flags.push_back(std::move(flag));
   flags.insert(flags.end(), source.options.begin(), source.options.end());
-#ifndef __APPLE__
-  // Kernels need no C++ library, and linking it would take longer than compiling them.
-  flags.insert(flags.end(),
-               {"-fstack-clash-protection", "-nodefaultlibs", "-Wl,--no-undefined", "-lm", "-lc", "-lgcc"});
-#endif
+  for (std::string& flag : system_flags()) flags.push_back(std::move(flag));
 
   Digest key = instruction_set ? Digest() : processor;
   key.add(identity_of(compiler)).add(source.text);

@@ -6,6 +6,9 @@
 
 #include "support/fail.h"
 
+#ifdef __APPLE__
+#include <TargetConditionals.h>
+#endif
 #ifdef __x86_64__
 #include <cpuid.h>
 #endif
@@ -103,7 +106,7 @@ std::vector<InstructionSet> default_sets() {
 
 std::string host_platform() {
 #ifdef __APPLE__
-  return fmt::format("{}-macos", architecture);
+  return fmt::format("{}-{}", architecture, TARGET_OS_IPHONE ? "ios" : "macos");
 #else
   return fmt::format("{}-linux", architecture);
 #endif
