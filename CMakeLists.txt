@@ -1,4 +1,12 @@
 cmake_minimum_required(VERSION 3.22)
+
+# The oldest supported systems, for which `make cross-apple` compiles. CMake reads this in project().
+if(CMAKE_SYSTEM_NAME STREQUAL "iOS")
+  set(CMAKE_OSX_DEPLOYMENT_TARGET 17.0 CACHE STRING "The oldest iOS to run on")
+elseif(CMAKE_HOST_APPLE AND NOT DEFINED ENV{MACOSX_DEPLOYMENT_TARGET})
+  set(CMAKE_OSX_DEPLOYMENT_TARGET 14.0 CACHE STRING "The oldest macOS to run on")
+endif()
+
 project(anymetal VERSION 0.1.0 LANGUAGES CXX)
 
 option(ANYMETAL_PYTHON "Build the Python module" OFF)

@@ -2,6 +2,10 @@
 function(anymetal_configure_target target)
   target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/src)
   target_link_libraries(${target} PRIVATE fmt::fmt)
+  if(fmt_VERSION VERSION_GREATER_EQUAL 12)
+    # Newer versions leave fmt::format out of <fmt/core.h>. In older ones that header is the quicker to compile.
+    target_compile_definitions(${target} PRIVATE FMT_DEPRECATED_HEAVY_CORE)
+  endif()
   target_compile_options(${target} PRIVATE -Wall -Wextra -Wshadow -Wno-missing-field-initializers)
   if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
     # GCC 12 reports overlaps that cannot happen inside std::string (GCC bug 105329).

@@ -9,7 +9,7 @@ namespace anymetal {
 /// Throws `E` with a formatted message.
 template <class E, class... Args>
 [[noreturn]] void fail(fmt::format_string<const Args&...> format, const Args&... args) {
-  throw E(fmt::vformat(format, fmt::make_format_args(args...)));
+  throw E(fmt::format(format, args...));
 }
 
 }  // namespace anymetal

@@ -14,7 +14,7 @@ namespace anymetal::llm {
 template <class... Args>
 [[noreturn]] void refuse(const std::filesystem::path& file, fmt::format_string<const Args&...> format,
                          const Args&... args) {
-  fail<FormatError>("'{}': {}", file.string(), fmt::vformat(format, fmt::make_format_args(args...)));
+  fail<FormatError>("'{}': {}", file.string(), fmt::format(format, args...));
 }
 
 /// Text from a file, made fit for a message: in quotes, short, and printable ASCII.
