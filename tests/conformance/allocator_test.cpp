@@ -3,6 +3,7 @@
 
 #include "conformance/byte_patterns.h"
 #include "conformance/forwarding_backend.h"
+#include "support/joining_thread.h"
 
 namespace anymetal::testing {
 namespace {
@@ -17,7 +18,7 @@ constexpr std::size_t transfer_threads = 10;
 template <class Body>
 void on_threads_at_once(const Body& body) {
   std::latch start(transfer_threads);
-  std::vector<std::jthread> threads;
+  std::vector<JoiningThread> threads;
   threads.reserve(transfer_threads);
   for (std::size_t id = 0; id < transfer_threads; ++id) {
     threads.emplace_back([&, id] {

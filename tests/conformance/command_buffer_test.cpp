@@ -1,6 +1,5 @@
-#include <thread>
-
 #include "conformance/byte_patterns.h"
+#include "support/joining_thread.h"
 
 namespace anymetal::testing {
 namespace {
@@ -171,7 +170,7 @@ TEST_P(BindingTables, ThreadsMaySubmitOneRecordingWithTheirOwnTables) {
   const CommandBuffer commands(device());
   const Buffer from = commands.slot(4);
   commands.dispatch(test_kernel(device(), "sum"), {from, commands.slot(4)}, {.threads = {1}});
-  std::vector<std::jthread> threads;
+  std::vector<JoiningThread> threads;
   threads.reserve(4);
   for (std::uint32_t id = 1; id <= 4; ++id) {
     threads.emplace_back([&, id] {

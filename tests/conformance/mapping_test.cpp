@@ -1,6 +1,7 @@
 #include <thread>
 
 #include "conformance/byte_patterns.h"
+#include "support/joining_thread.h"
 
 namespace anymetal::testing {
 namespace {
@@ -79,7 +80,7 @@ TEST_P(Mappings, ReadingWaitsForHeldWritersOfItsRangeAndNoOthers) {
   EXPECT_EQ(read(buffer.range(8, 4)), Words{3});
   EXPECT_THROW(buffer.range(7, 2).map(MapAccess::Read, {.timeout = moment}).unmap(), TimeoutError);
   EXPECT_EQ(read(buffer, {.wait_for_held = false}), (Words{1, 2, 3}));
-  const std::jthread opener([&] {
+  const JoiningThread opener([&] {
     std::this_thread::sleep_for(moment);
     gate.signal(1);
   });
@@ -179,7 +180,7 @@ TEST_P(Mappings, EachThreadReadsItsOwnLatestWrite) {
   constexpr std::uint32_t threads = 8;
   const Buffer buffer = holding(Words(threads));
   const Stream shared(device());
-  std::vector<std::jthread> running;
+  std::vector<JoiningThread> running;
   running.reserve(threads);
   for (std::uint32_t id = 0; id < threads; ++id) {
     running.emplace_back([&, id] {

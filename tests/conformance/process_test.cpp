@@ -1,10 +1,13 @@
-#include <malloc.h>
 #include <sys/wait.h>
 #include <unistd.h>
 #include <fstream>
 #include <future>
 
 #include "conformance/queued_work.h"
+
+#ifdef __GLIBC__
+#include <malloc.h>
+#endif
 
 namespace anymetal::testing {
 namespace {
@@ -99,6 +102,8 @@ class Growth : public Conformance {
   static void expect_flat([[maybe_unused]] std::int64_t growth) {
 #if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
     GTEST_SKIP() << "the results are checked, but not resident memory, since a sanitizer holds on to what is freed";
+#elif !defined(__GLIBC__)
+    GTEST_SKIP() << "the results are checked, but not resident memory, which is measured only with glibc on Linux";
 #else
     EXPECT_LT(growth, 2 << 20);
 #endif
@@ -106,11 +111,15 @@ class Growth : public Conformance {
 
  private:
   static std::int64_t resident_bytes() {
+#ifdef __GLIBC__
     ::malloc_trim(0);  // Or a leak could hide in what earlier tests have freed.
     std::int64_t total_pages = 0;
     std::int64_t resident_pages = 0;
     EXPECT_TRUE(std::ifstream("/proc/self/statm") >> total_pages >> resident_pages);
     return resident_pages * ::sysconf(_SC_PAGESIZE);
+#else
+    return 0;
+#endif
   }
 };
 INSTANTIATE_TEST_SUITE_P(On, Growth, ::testing::ValuesIn(all_setups()), ::testing::PrintToStringParamName());
