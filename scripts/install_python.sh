@@ -6,11 +6,7 @@ cd "$(dirname "$0")/.."
 pip_install() { .venv/bin/python -m pip install --quiet --disable-pip-version-check "$@"; }
 
 if [[ $# -eq 0 ]]; then
-  python=${PYTHON:-python3}
-  if ! "$python" -c 'import sys; sys.exit(sys.version_info < (3, 11))'; then
-    echo "AnyMetal needs Python 3.11 or later. Name one with: make PYTHON=python3.12" >&2
-    exit 1
-  fi
+  python=$(scripts/find_python.sh)
   echo "Installing the Python packages that AnyMetal needs into .venv"
   [[ -x .venv/bin/pip ]] || "$python" -m venv .venv
   .venv/bin/python - >.venv/build-requirements.txt <<'PYTHON'
