@@ -3,8 +3,10 @@
 #   make build            .venv/bin/anymetal, and an importable anymetal in .venv
 #   make demo             runs a kernel, then a small language model
 #   make test             the C++ and Python tests
+#   make test-metal       on a Mac, all tests on its GPU under Metal's validation; on Linux, the backend on an emulator
 #   make test-sanitizers  the runtime's tests under ASan with UBSan, and under TSan
 #   make test-peers       comparisons with PyTorch and transformers; downloads gigabytes
+#   make cross-apple      on Linux, compiles the Metal backend for macOS and iOS; ARGS=--all checks every source too
 #   make bench            speed beside llama.cpp; options go in ARGS="..."
 #   make lint             checks formatting, and runs clang-tidy, ruff and mypy
 #   make format           rewrites the formatting
@@ -12,17 +14,22 @@
 
 # PRESET=dev makes warnings errors.
 PRESET ?= release
-PYTHON ?= python3
+# PYTHON=python3.12 names the Python that .venv is made from.
 JOBS ?= $(shell nproc 2>/dev/null || getconf _NPROCESSORS_ONLN)
 
 BUILD := build/$(PRESET)
 BIN := .venv/bin
+SYSTEM := $(shell uname -s)-$(shell uname -m)
+HAS_EMULATOR := $(filter Linux-x86_64,$(SYSTEM))
+CLANG_TIDY = $(if $(shell command -v clang-tidy-22 2>/dev/null),clang-tidy-22,clang-tidy-19)
+CTEST = ctest -j $(JOBS) --output-on-failure --no-tests=error
 CONFIGURE = cmake --preset $(PRESET) -DANYMETAL_PYTHON=ON "-DPython_EXECUTABLE=$(CURDIR)/$(BIN)/python" \
   -DCMAKE_CXX_COMPILER_LAUNCHER="$$(command -v ccache)"
 NATIVE_FILES = find include src python tests examples bench -type f \
   \( -name '*.h' -o -name '*.cpp' -o -name '*.cu' -o -name '*.cuh' -o -name '*.metal' \) -print0
 
-.PHONY: build demo test test-sanitizers test-peers bench lint format clean build-all build-packages test-packages lint-packages
+.PHONY: build demo test test-metal test-sanitizers test-peers cross-apple bench lint format clean
+.PHONY: build-all build-emulator build-packages test-packages emulator-packages lint-packages
 .NOTPARALLEL:
 
 build: build-packages $(BUILD)/python.stamp
@@ -31,33 +38,49 @@ build: build-packages $(BUILD)/python.stamp
 demo: build
 	@scripts/demo.sh
 
-test test-sanitizers test-peers: export ANYMETAL_CACHE_DIR := $(CURDIR)/build/kernel-cache
+test test-metal test-sanitizers test-peers: export ANYMETAL_CACHE_DIR := $(CURDIR)/build/kernel-cache
 
 test: test-packages .venv/test.stamp build-all
-	ctest --test-dir $(BUILD) -j $(JOBS) --output-on-failure --no-tests=error
+	$(CTEST) --test-dir $(BUILD) $(if $(HAS_EMULATOR),-LE metal)
 	$(BIN)/python -m pytest -q -n $(JOBS)
+
+ifneq ($(filter Darwin-%,$(SYSTEM)),)
+test-metal:
+	MTL_DEBUG_LAYER=1 MTL_CAPTURE_ENABLED=1 ANYMETAL_TEST_REQUIRE_GPU=1 $(MAKE) test
+else ifneq ($(HAS_EMULATOR),)
+test-metal: build-emulator .venv/test.stamp
+	$(CTEST) --test-dir $(BUILD) -L metal
+else
+test-metal:
+	@echo "The Metal backend runs on a Mac, and its emulator on x86-64 Linux; this is $(SYSTEM)." >&2; exit 1
+endif
 
 test-sanitizers: test-packages
 	for preset in asan tsan; do \
 	  cmake --preset $$preset -DCMAKE_CXX_COMPILER_LAUNCHER="$$(command -v ccache)" && \
 	  cmake --build build/$$preset -j $(JOBS) --target conformance_test && \
-	  ctest --test-dir build/$$preset/tests/conformance -j $(JOBS) --output-on-failure --no-tests=error || exit; \
+	  $(CTEST) --test-dir build/$$preset/tests/conformance -LE metal || exit; \
 	done
 
 test-peers: build .venv/peers.stamp
 	$(BIN)/python -m pytest tests/peers
+
+cross-apple: test-packages .venv/base.stamp build/darwin-headers $(BUILD)/metal-cpp
+	$(BIN)/python tests/cross_apple/check.py --darwin-headers build/darwin-headers --metal-cpp $(BUILD)/metal-cpp \
+	  --output build/cross-apple --jobs $(JOBS) $(ARGS)
 
 bench: build .venv/test.stamp
 	$(BIN)/python bench/llama_cpp_compare.py $(ARGS)
 
 # clang-tidy needs the compile commands of the tests, and the generated files. The compiler checks for deprecations;
 # clang would report one inside the std::stable_sort of GCC 12.
-lint: lint-packages .venv/lint.stamp build-all
+lint: lint-packages .venv/lint.stamp $(if $(HAS_EMULATOR),build-emulator,build-all)
 	$(NATIVE_FILES) | xargs -0 clang-format-19 --dry-run --Werror
 	$(BIN)/ruff format --check .
 	$(BIN)/ruff check .
 	$(BIN)/mypy
-	run-clang-tidy-19 -p $(BUILD) -j $(JOBS) -quiet -extra-arg=-Wno-unknown-warning-option \
+	for script in .ci/run scripts/*.sh; do bash -n $$script || exit; done
+	run-$(CLANG_TIDY) -p $(BUILD) -j $(JOBS) -quiet -extra-arg=-Wno-unknown-warning-option \
 	  -extra-arg=-Wno-deprecated-declarations -source-filter='(?!.*/(site-packages|$(BUILD))/)'
 
 format: lint-packages .venv/lint.stamp
@@ -71,13 +94,17 @@ clean:
 build-all: test-packages $(BUILD)/tests.stamp
 	@cmake --build $(BUILD) -j $(JOBS)
 
+build-emulator: emulator-packages $(BUILD)/emulator.stamp
+	@cmake --build $(BUILD) -j $(JOBS)
+
 test-packages: GROUPS = test
+emulator-packages: GROUPS = test emulator
 lint-packages: GROUPS = test lint
-build-packages test-packages lint-packages:
+build-packages test-packages emulator-packages lint-packages:
 	@scripts/install_packages.sh build $(GROUPS)
 
 .venv/base.stamp: pyproject.toml
-	@PYTHON="$(PYTHON)" scripts/install_python.sh
+	@scripts/install_python.sh
 	@touch $@
 
 .venv/%.stamp: .venv/base.stamp
@@ -92,3 +119,14 @@ $(BUILD)/python.stamp: CMakePresets.json .venv/base.stamp
 $(BUILD)/tests.stamp: $(BUILD)/python.stamp
 	$(CONFIGURE) -DANYMETAL_TESTS=ON
 	@touch $@
+
+$(BUILD)/emulator.stamp: $(BUILD)/tests.stamp
+	$(CONFIGURE) -DANYMETAL_METAL_EMULATOR=ON
+	@touch $@
+
+# CMake takes this folder too, where it needs metal-cpp.
+$(BUILD)/metal-cpp: scripts/fetch_metal_cpp.sh | .venv/base.stamp
+	@scripts/fetch_metal_cpp.sh $(BIN)/python $@
+
+build/darwin-headers: scripts/fetch_darwin_headers.sh | .venv/base.stamp
+	@scripts/fetch_darwin_headers.sh $(BIN)/python $@
