@@ -1,7 +1,5 @@
 """Devices, buffers, streams, command buffers and traced programs."""
 
-import subprocess
-import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -10,6 +8,7 @@ import numpy as np
 import pytest
 
 import anymetal as am
+from child_process import run_python
 
 SOURCE = """
 kernel void increase(device int* x, constant int& step, uint i [[thread_position_in_grid]]) { x[i] += step; }
@@ -144,5 +143,5 @@ increase = device.library({SOURCE!r}).pipeline("increase")
 for _ in range(100):
     increase(x, 1, threads=1000)
 """
-    result = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, timeout=60)
+    result = run_python(script)
     assert (result.returncode, result.stderr) == (0, "")

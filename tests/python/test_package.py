@@ -7,6 +7,7 @@ from pathlib import Path
 
 import anymetal as am
 from anymetal import _core
+from child_process import run_python
 
 
 def public(names):
@@ -46,5 +47,5 @@ def loop():
 threading.Thread(target=loop, daemon=True).start()
 running.wait()
 """
-    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, timeout=60)
+    done = run_python(script)
     assert (done.returncode, done.stderr) == (0, "")

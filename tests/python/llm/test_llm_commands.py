@@ -4,7 +4,6 @@ import hashlib
 import json
 import os
 import statistics
-import subprocess
 import sys
 import threading
 import time
@@ -15,6 +14,7 @@ from tiny_llama import TinyLlama
 from tiny_tokenizer import write_tokenizer
 
 import anymetal as am
+from child_process import run_child
 
 
 @pytest.fixture
@@ -24,7 +24,7 @@ def folder(tmp_path):
 
 def run(*arguments, environment=None):
     command = [sys.executable, "-m", "anymetal", *map(str, arguments), "--device", "cpu"]
-    return subprocess.run(command, capture_output=True, encoding="utf-8", env=environment, timeout=120)
+    return run_child(command, environment, timeout=120)
 
 
 def run_json(*arguments, environment=None):
