@@ -5,6 +5,7 @@
 #include "event.h"
 #include "fence.h"
 #include "foundation.h"
+#include "function.h"
 #include "library.h"
 #include "method.h"
 #include "pipeline.h"

@@ -23,7 +23,8 @@ bool accept_object(const Handle* handle, bool may_be_nil, bool (*has_class)(cons
 
 template <class T>
 bool is_a(const Object& object) {
-  return dynamic_cast<const T*>(&object) != nullptr;
+  const T* cast = dynamic_cast<const T*>(&object);
+  return cast != nullptr;
 }
 
 template <class T>
