@@ -1,5 +1,6 @@
 #pragma once
 
+#include <ostream>
 #include <vector>
 
 #include "metal/emulator/rule.h"
@@ -12,6 +13,10 @@ struct Case {
   const char* name;
   void (*scenario)(bool broken);
 };
+
+inline std::ostream& operator<<(std::ostream& out, const Case& each) {
+  return out << each.name;
+}
 
 std::vector<Case> object_cases();
 std::vector<Case> memory_cases();

@@ -170,7 +170,7 @@ TEST_F(Events, WaitHoldsBackWorkUntilTheCpuSignals) {
 TEST_F(Events, WaitOutlastsTheTimeoutIfAnotherQueueWillSignal) {
   change(&Settings::wait_timeout, 0ms);
   MTL::CommandBuffer* slow = make_commands();
-  // It is still running while the other queue looks at its wait.
+  // This keeps the signal back, so that the other queue finds its wait unmet.
   for (int i = 0; i < 16; ++i) encode_fill(slow, make_buffer(1 << 20), 1);
   slow->encodeSignalEvent(event_, 1);
   slow->commit();

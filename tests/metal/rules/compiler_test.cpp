@@ -21,9 +21,16 @@ class Compiler : public EmulatorTest {
 };
 
 TEST_F(Compiler, RefusesBadSourceWithAnError) {
-  EXPECT_FALSE(compiles("kernel void k() { undeclared = 1; }"));
+  EXPECT_FALSE(compiles("kernel void k() {"));
   EXPECT_EQ(error_->code(), MTL::LibraryErrorCompileFailure);
   EXPECT_THAT(message(), HasSubstr("program_source:1"));
+}
+
+TEST_F(Compiler, FindsAMistakeInAKernelsBodyOnlyAtItsPipeline) {
+  MTL::Library* library = make_library("kernel void k() { undeclared = 1; }", nullptr, nullptr);
+  ASSERT_NE(library, nullptr);
+  EXPECT_EQ(device()->newComputePipelineState(library->newFunction(string_of("k"))->autorelease(), &error_), nullptr);
+  EXPECT_THAT(message(), HasSubstr("undeclared"));
 }
 
 TEST_F(Compiler, RefusesABufferIndexAbove30) {

@@ -68,8 +68,8 @@ std::vector<Case> object_cases() {
          MTL::Event* event = broken ? other_device()->newEvent() : other_device()->newSharedEvent();
          make_commands()->encodeSignalEvent(event->autorelease(), 1);
        }},
-      {Rule::invalid_argument, "MemorylessBuffer",
-       [](bool broken) { make_buffer(4, broken ? MTL::ResourceStorageModeMemoryless : gpu_private); }},
+      {Rule::invalid_argument, "TrackedAndUntracked",
+       [](bool broken) { make_buffer(4, MTL::ResourceHazardTrackingModeTracked | (broken ? untracked : 0)); }},
       {Rule::invalid_argument, "QueueWithNoRoom",
        [](bool broken) { device()->newCommandQueue(broken ? 0 : 1)->release(); }},
 
