@@ -181,7 +181,8 @@ void Encoder::dispatch(const backend::Dispatch& dispatch, std::span<const backen
 void Encoder::mirror(const backend::Mirror& mirror, const backend::Binding& binding) {
   MTL::Buffer* buffer = memory_of(binding).buffer();
   // The first acts at once, for all that is committed later. The host had the whole buffer, so no earlier work uses it.
-  if (mirror.to_device) return buffer->didModifyRange({binding.offset, binding.size});
+  // It names all bytes, since after a discard the GPU's copy may hold writes that were never synchronised.
+  if (mirror.to_device) return buffer->didModifyRange({0, memory_of(binding).length()});
   blit().synchronizeResource(buffer);
 }
 
