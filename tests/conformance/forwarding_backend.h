@@ -50,5 +50,7 @@ using WrapBackend = std::function<std::unique_ptr<backend::Backend>(std::unique_
 
 /// A new device each time, on the first device of the backend called `name`. Throws DeviceError if there is none.
 Device open_wrapped(std::string_view name, const DeviceOptions& options, const WrapBackend& wrap);
+/// All that `open_wrapped` has opened.
+std::vector<std::unique_ptr<runtime::DeviceState>>& wrapped_devices();
 
 }  // namespace anymetal::testing

@@ -240,6 +240,9 @@ TEST_P(Submissions, AnEventShowsItsSignalOnceLaterWorkIsSeenToHaveEnded) {
 
 TEST_P(Submissions, ALongChainSubmittedInReverseTakesLinearTime) {
   if (modes().hazards != Hazards::Ranges) GTEST_SKIP() << "it is slow, and hazards play no part in it";
+  // On Metal an empty link costs a command buffer only while its queue is busy, so there every link has work.
+  const std::uint32_t links_per_dispatch = is_metal() ? 1 : 999;
+  const std::uint32_t short_chain = is_metal() ? 1'000 : 5'000;
   const auto processor_time_of = [&](std::uint32_t links) {
     const Trace trace(device());
     const std::array queues{Queue(device()), Queue(device())};
@@ -248,22 +251,23 @@ TEST_P(Submissions, ALongChainSubmittedInReverseTakesLinearTime) {
     const std::clock_t start = std::clock();
     for (std::uint32_t link = links; link > 0; --link) {
       const Order order{{event.at(link)}, {event.at(link + 1)}};
-      if (link % 999 != 0) {
+      if (link % links_per_dispatch != 0) {
         queues[link % 2].barrier(order);
         continue;
       }
       queues[link % 2].submit(trace.step(link), order);
-      digits.insert(digits.begin(), link);
+      digits.push_back(link);
     }
+    std::ranges::reverse(digits);
     event.signal(1);
     device().synchronize(patience);
     EXPECT_EQ(event.value(), links + 1);
     EXPECT_EQ(download(trace.word()), Trace::of(digits));
     return std::clock() - start;
   };
-  const std::clock_t short_time = processor_time_of(5'000);
+  const std::clock_t short_time = processor_time_of(short_chain);
   // Linear time gives a factor of 20, and quadratic time 400.
-  EXPECT_LT(processor_time_of(100'000), 120 * short_time);
+  EXPECT_LT(processor_time_of(20 * short_chain), 120 * short_time);
 }
 
 }  // namespace

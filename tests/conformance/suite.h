@@ -62,6 +62,7 @@ class Conformance : public ::testing::TestWithParam<Setup> {
   const Modes& modes() const { return GetParam().modes; }
   bool is_cpu() const { return GetParam().backend == "cpu"; }
   bool is_metal() const { return GetParam().backend == "metal"; }
+  bool is_emulated() const { return device().info().description.starts_with("Metal emulator"); }
   /// Otherwise Shared storage takes its place, as on iOS.
   bool has_managed() const;
 

@@ -219,7 +219,7 @@ TEST_P(HugeBuffers, TransfersCrossThe32BitBoundaries) {
 }
 
 TEST_P(HugeBuffers, OneTransferMayBeLongerThanFourGiB) {
-  if (is_cpu()) GTEST_SKIP() << "it would touch 8 GiB of the host's memory";
+  if (is_cpu() || is_emulated()) GTEST_SKIP() << "it would touch 8 GiB of the host's memory";
   const Buffer source = device().allocate(four_gib + 128);
   const Buffer target = device().allocate(source.size());
   std::uint8_t value = 0;

@@ -2,7 +2,6 @@
 
 #include <unistd.h>
 
-#include <algorithm>
 #include <cstdint>
 #include <cstring>
 #include <new>
@@ -21,7 +20,7 @@ void AnnotateIgnoreWritesEnd(const char* file, int line);
 namespace anymetal::metal_emulator {
 namespace {
 
-/// A driver moves whole pages while other threads use other bytes of them. That is no race of the caller's.
+/// A driver moves whole buffers while other threads use some of their bytes. That is no race of the caller's.
 struct [[maybe_unused]] HiddenFromRaceDetector {
 #ifdef __SANITIZE_THREAD__
   HiddenFromRaceDetector() {
@@ -77,12 +76,9 @@ void Memory::upload(Range range) {
   check(range.length == length_ || !gpu_has_written(), Rule::unsynchronized_writes,
         "the CPU wrote {} bytes at offset {} of a Managed buffer of {}, whose GPU writes were not synchronised",
         range.length, range.location, length_);
-  const std::size_t page = page_size();
-  const std::size_t begin = range.location / page * page;
-  const std::size_t end = std::min(length_, (range.location + range.length + page - 1) / page * page);
   const HiddenFromRaceDetector hidden;
-  std::memcpy(agreed_ + begin, cpu_ + begin, end - begin);
-  std::memcpy(gpu_ + begin, agreed_ + begin, end - begin);
+  std::memcpy(agreed_ + range.location, cpu_ + range.location, range.length);
+  std::memcpy(gpu_ + range.location, agreed_ + range.location, range.length);
 }
 
 void Memory::synchronize() {

@@ -32,7 +32,7 @@ class Memory {
   bool check_contains(Range range) const;
 
   // These are for Managed memory, and need the Lock.
-  /// Copies the pages of the range to the GPU.
+  /// Copies the range to the GPU.
   void upload(Range range);
   /// Overwrites all of the CPU's copy, if the GPU has changed its own.
   void synchronize();

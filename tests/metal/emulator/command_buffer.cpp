@@ -37,6 +37,12 @@ std::vector<std::size_t> hostile_order(const Step& step, std::uint32_t seed) {
   return order;
 }
 
+void note_writes(const Step& step) {
+  for (const auto& [memory, access] : step.accesses) {
+    if (access.writes) memory->note_gpu_write();
+  }
+}
+
 }  // namespace
 
 void fail_next_command_buffer(long code, std::size_t after) {
@@ -137,15 +143,15 @@ void CommandBuffer::run_encoder(const Step& step, std::uint32_t seed) {
   const bool is_cut_short = injected_error_ && order.size() >= commands_before_injected_error_;
   if (is_cut_short) order.resize(commands_before_injected_error_);
   if (injected_error_) commands_before_injected_error_ -= order.size();
+  // Before the commands, for a synchronising blit among them, and after, for the writes that follow it.
+  note_writes(step);
   try {
     const Unlocked unlocked;
     for (const std::size_t index : order) execute(step.commands[index]);
   } catch (const std::exception& failure) {
     fail(command_buffer_error::page_fault, failure.what());
   }
-  for (const auto& [memory, access] : step.accesses) {
-    if (access.writes) memory->note_gpu_write();
-  }
+  note_writes(step);
   if (is_cut_short) fail(*injected_error_, "a failure that the Metal emulator was asked to inject");
 }
 

@@ -90,14 +90,13 @@ TEST_F(Storage, ManagedIsStaleOnTheGpuUntilDidModifyRange) {
   EXPECT_EQ(read_on_gpu(buffer), 5U);
 }
 
-TEST_F(Storage, DidModifyRangeLeavesOtherPagesStale) {
-  MTL::Buffer* buffer = make_buffer(3 * page_size(), managed);
+TEST_F(Storage, DidModifyRangeLeavesOtherBytesStale) {
+  MTL::Buffer* buffer = make_buffer(12, managed);
   std::memset(buffer->contents(), 1, buffer->length());
-  buffer->didModifyRange({page_size(), page_size()});
-  EXPECT_EQ(read_on_gpu(buffer, page_size() - 4), 0U);
-  EXPECT_EQ(read_on_gpu(buffer, page_size()), 0x01010101U);
-  EXPECT_EQ(read_on_gpu(buffer, 2 * page_size() - 4), 0x01010101U);
-  EXPECT_EQ(read_on_gpu(buffer, 2 * page_size()), 0U);
+  buffer->didModifyRange({4, 4});
+  EXPECT_EQ(read_on_gpu(buffer, 0), 0U);
+  EXPECT_EQ(read_on_gpu(buffer, 4), 0x01010101U);
+  EXPECT_EQ(read_on_gpu(buffer, 8), 0U);
 }
 
 TEST_F(Storage, ManagedIsStaleOnTheCpuUntilTheSynchronizingBlitHasRun) {

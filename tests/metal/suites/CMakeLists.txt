@@ -21,6 +21,7 @@ function(anymetal_add_metal_test name)
 endfunction()
 
 anymetal_relink_for_metal(conformance_test)
+target_sources(metal_conformance_test PRIVATE buffer_audit.cpp)
 foreach(pose apple-silicon discrete-mac ios)
   # Only one pose runs the slow tests of memory growth, which no pose changes.
   set(filter On/*-On/Growth.*)

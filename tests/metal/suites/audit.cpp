@@ -12,7 +12,7 @@ class Audit final : public ::testing::EmptyTestEventListener {
     metal_emulator::wait_until_idle();
     EXPECT_THAT(metal_emulator::take_violations(), ::testing::IsEmpty());
 
-    // These belong to devices, which last as long as the process. backend_test.cpp counts them.
+    // These belong to devices, which last as long as the process. backend_test.cpp and buffer_audit.cpp count them.
     std::map<std::string, std::size_t> leaked = metal_emulator::live_objects();
     for (const char* lasting : {"MTLBuffer", "MTLCommandQueue", "MTLComputePipelineState", "MTLEvent", "MTLFence",
                                 "MTLLibrary", "MTLSharedEvent"}) {
