@@ -42,7 +42,7 @@ class CompileOnlyBackend final : public backend::Backend, public backend::Compil
     return note(source.info, cuda::compile_native(source, 90, cache_));
   }
   backend::Fit fit(const bundle::Target& /*target*/) const override { return {"cannot run here"}; }
-  std::unique_ptr<backend::Kernel> load(const KernelInfo& /*kernel*/, const bundle::Code& /*code*/) override {
+  std::unique_ptr<backend::Kernel> load(const backend::BundledKernel& /*kernel*/) override {
     throw DeviceError("no code fits this device");
   }
   std::unique_ptr<backend::Queue> create_queue() override { return std::make_unique<Queue>(); }
