@@ -70,8 +70,9 @@ TEST_P(Allocator, StatisticsFollowAllocationsAndTrimming) {
 
 TEST_P(Allocator, MemoryIsReusedOnlyForItsOwnStorageAndASimilarSize) {
   device().trim();
+  const Storage other = has_managed() ? Storage::Shared : Storage::Private;
   const std::uintptr_t address = device().allocate(64 * kib, Storage::Managed).export_native().value;
-  const std::array others{device().allocate(64 * kib, Storage::Private), device().allocate(64 * kib, Storage::Shared),
+  const std::array others{device().allocate(64 * kib, Storage::Private), device().allocate(64 * kib, other),
                           device().allocate(kib, Storage::Managed), device().allocate(65 * kib, Storage::Managed)};
   EXPECT_EQ(counter("pool_hits"), 0);
   EXPECT_EQ(device().allocate(63 * kib, Storage::Managed).export_native().value, address);

@@ -29,12 +29,12 @@ TEST(Drivers, EveryListedDeviceOpensAndWorks) {
 ANYMETAL_CONFORMANCE_SUITE(Buffers);
 
 TEST_P(Buffers, TakeTheDevicesStorageUnlessTheyNameOne) {
-  EXPECT_EQ(device().options().storage, modes().storage);
-  EXPECT_EQ(device().allocate(4).storage(), modes().storage);
-  EXPECT_EQ(device().upload(Words{1}).storage(), modes().storage);
+  EXPECT_EQ(device().options().storage, actual(modes().storage));
+  EXPECT_EQ(device().allocate(4).storage(), actual(modes().storage));
+  EXPECT_EQ(device().upload(Words{1}).storage(), actual(modes().storage));
   for (const Storage storage : {Storage::Private, Storage::Shared, Storage::Managed}) {
     const Buffer buffer = device().allocate(8, storage);
-    EXPECT_EQ(buffer.storage(), storage == Storage::Managed && !has_managed() ? Storage::Shared : storage);
+    EXPECT_EQ(buffer.storage(), actual(storage));
     EXPECT_EQ(buffer.device(), device());
     device().stream().upload(Words{1, 2}, buffer);
     device().stream().dispatch(test_kernel(device(), "set"), {buffer, 9}, {.threads = {1}});
@@ -67,7 +67,7 @@ TEST_P(Buffers, EveryCombinationOfPropertiesCanBeAllocatedAndUsed) {
       return has.device_local >= asked.device_local && has.host_visible >= asked.host_visible;
     };
     EXPECT_TRUE(suffices(buffer.properties()));
-    EXPECT_EQ(buffer.storage() == modes().storage, suffices(by_default));
+    EXPECT_EQ(buffer.storage() == actual(modes().storage), suffices(by_default));
     device().stream().fill(buffer, bits);
     EXPECT_THAT(download(buffer), Each(bits));
   }

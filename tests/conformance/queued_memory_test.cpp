@@ -15,7 +15,7 @@ TEST_P(QueuedMemory, AnAllocationWaitsAndIsDescribedAtOnce) {
       Queue(device()).allocate(size, {{gate.at(1)}, {backed.at(1)}}, {.usage = Usage::Transfer, .label = "scratch"});
   EXPECT_EQ(buffer.size(), size);
   EXPECT_EQ(buffer.device(), device());
-  EXPECT_EQ(buffer.storage(), modes().storage);
+  EXPECT_EQ(buffer.storage(), actual(modes().storage));
   EXPECT_EQ(buffer.usage(), Usage::Transfer);
   EXPECT_EQ(buffer.label(), "scratch");
   EXPECT_EQ(buffer.allowed_access(), AllowedAccess::ReadWrite);

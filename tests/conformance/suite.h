@@ -66,6 +66,11 @@ class Conformance : public ::testing::TestWithParam<Setup> {
   /// Otherwise Shared storage takes its place, as on iOS.
   bool has_managed() const;
 
+  /// What a request for `storage` gives.
+  Storage actual(Storage storage) const {
+    return storage == Storage::Managed && !has_managed() ? Storage::Shared : storage;
+  }
+
   /// A new device with the same modes, and `extra`'s other options.
   Device open_another(DeviceOptions extra) const;
 

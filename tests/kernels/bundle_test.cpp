@@ -137,7 +137,7 @@ TEST_P(Bundles, CodeThatCannotRunHereIsRefusedWithTheReason) {
   if (GetParam() == "cpu") {
     EXPECT_THAT(loading_with([](bundle::Target& target) { target.features.emplace_back("avx4096"); }),
                 fails_with<FormatError>("this CPU lacks", "avx4096"));
-  } else {
+  } else if (GetParam() == "cuda") {
     EXPECT_THAT(loading_with([](bundle::Target& target) { target.name = "sm_50"; }),
                 fails_with<FormatError>(device().info().architecture, "sm_50"));
   }

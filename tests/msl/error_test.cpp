@@ -10,6 +10,11 @@ using ::testing::Not;
 
 class Errors : public KernelTest {
  protected:
+  void SetUp() override {
+    if (GetParam() == "metal") GTEST_SKIP() << "these are our translator's errors, and Metal has Apple's compiler";
+    KernelTest::SetUp();
+  }
+
   /// The fault must be reported at the line of `source` that holds the comment `// here`.
   void expect_error(const std::string& source, const std::string& words = "") const {
     const std::string text = prelude + source;

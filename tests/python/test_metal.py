@@ -113,7 +113,7 @@ def test_a_slot_left_unbound_does_not_keep_an_earlier_buffer(metal):
     out = metal.tensor(np.int32([7, 7]))
     probe(out[:1], metal.zeros((1,), "int32"), threads=1)
     if os.environ.get("MTL_DEBUG_LAYER") == "1":
-        pytest.skip("Apple's validation layer may abort when a kernel looks at an unbound slot")
+        pytest.skip("under Apple's validation layer, an unbound slot gets a placeholder")
     probe(out[1:], None, threads=1)
     assert out.numpy().tolist() == [1, 0]
 

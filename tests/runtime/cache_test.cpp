@@ -52,6 +52,7 @@ TEST_P(Caches, ManyThreadsShareOneCompileAndAnotherDeviceFindsItOnDisk) {
   EXPECT_EQ(cold.counters().at("compiles"), 1);
   EXPECT_EQ(cold.counters().at("memory_cache_hits"), 15);
 
+  if (GetParam() == "metal") return;  // It keeps compiled code on disk itself.
   const Device warm = Device::open(GetParam(), {.cache_dir = folder.path(), .memory_limit = 1 << 30});
   EXPECT_EQ(run_once(warm.library(source).pipeline("k")), 5);
   EXPECT_EQ(warm.counters().at("compiles"), 0);
@@ -107,7 +108,7 @@ TEST_P(Caches, ManyThreadsShareOneVariantForANewPatternOfArguments) {
     });
   }
   for (std::thread& thread : threads) thread.join();
-  EXPECT_EQ(cold.counters().at("compiles"), GetParam() == "cpu" ? 1 : 2);
+  EXPECT_EQ(cold.counters().at("compiles"), GetParam() == "cuda" ? 2 : 1);
 }
 
 TEST(OnceMapTest, ASlowBuildBlocksNoOtherKey) {

@@ -100,7 +100,8 @@ TEST_P(Dispatch, WrongLaunchesAreNamed) {
   EXPECT_THAT(with({.groups = {1}}), fails_with<ArgumentError>("group_size"));
   EXPECT_THAT(with({.threads = {-1}}), fails_with<ArgumentError>("threads is -1x1x1"));
   EXPECT_THAT(with({.threads = {1}, .group_size = {0}}), fails_with<ArgumentError>("group_size is 0x1x1"));
-  EXPECT_THAT(with({.threads = {1}, .group_size = {64, 32}}), fails_with<ArgumentError>("64x32x1", "1024"));
+  EXPECT_THAT(with({.threads = {1}, .group_size = {64, 32}}),
+              fails_with<ArgumentError>("64x32x1", std::to_string(reverse.max_threads_per_group())));
   EXPECT_THAT(with({.groups = {1 << 30}, .group_size = {8}}), fails_with<ArgumentError>("on one axis"));
   EXPECT_THAT(with({.groups = {1 << 20, 1 << 20}, .group_size = {1}}), fails_with<ArgumentError>("groups"));
   EXPECT_THAT(with({.threads = {1}}), fails_with<ArgumentError>("'tile'", "threadgroup_memory at index 3"));

@@ -1,6 +1,7 @@
 #include "backend/cpu/compiled_kernel.h"
 
 #include <dlfcn.h>
+#include <pthread.h>
 
 #include <algorithm>
 #include <numeric>
@@ -17,12 +18,28 @@
 namespace anymetal::cpu {
 namespace {
 
+#ifdef __APPLE__
+constexpr bool is_apple = true;
+#else
+constexpr bool is_apple = false;
+#endif
+
 struct CloseLibrary {
   void operator()(void* handle) const { ::dlclose(handle); }
 };
 using Library = std::unique_ptr<void, CloseLibrary>;
 
+/// macOS gives each library with thread-local variables one of 512 thread keys for good, and aborts when none is left.
+void require_spare_thread_keys() {
+  std::array<pthread_key_t, 32> keys{};  // Leaves some for other threads, and for the host.
+  std::size_t made = 0;
+  while (made < keys.size() && ::pthread_key_create(&keys.at(made), nullptr) == 0) ++made;
+  for (const pthread_key_t key : std::span(keys).first(made)) ::pthread_key_delete(key);
+  if (made < keys.size()) throw CompileError("this process has loaded as many CPU kernels as macOS allows");
+}
+
 Library load_library(const std::string& bytes) {
+  if (is_apple) require_spare_thread_keys();
   // The loader takes a path that it has seen for the same library, so the name covers the contents.
   const TemporaryFolder folder;
   const std::filesystem::path path = folder.path() / (Digest().add(bytes).hex() + ".so");

@@ -11,7 +11,7 @@ namespace anymetal::metal {
 template <class T>
 using Owned = NS::SharedPtr<T>;
 
-/// Hosts' threads need not have an autorelease pool, so every way into the backend opens one, destructors too.
+/// Hosts' threads need not have an autorelease pool, so every way into the backend opens one.
 class Pool {
  public:
   Pool() : pool_(NS::AutoreleasePool::alloc()->init()) {}
@@ -21,6 +21,19 @@ class Pool {
 
  private:
   NS::AutoreleasePool* pool_;
+};
+
+/// For members, whose owner may be destroyed on a thread that has no Pool.
+template <class T>
+class Kept : public Owned<T> {
+ public:
+  Kept() = default;
+  Kept(Owned<T> object) : Owned<T>(std::move(object)) {}  // NOLINT(google-explicit-constructor)
+  Kept(Kept&&) noexcept = default;
+  ~Kept() {
+    const Pool pool;
+    this->reset();
+  }
 };
 
 template <class T>

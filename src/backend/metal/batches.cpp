@@ -93,16 +93,20 @@ void Batches::hold(Encoded encoded) {
   ++batches_.back().unfinished;
 }
 
-bool Batches::is_running_or_past(std::uint64_t value) const {
-  return completed_ >= value || (completed_ + 1 == value && (held_.empty() || held_.front().batch > value));
+/// Whether the batch has ended, or nothing but its own last command buffer is left to run.
+bool Batches::is_about_to_end(std::uint64_t value) const {
+  if (completed_ + 1 != value) return completed_ >= value;
+  const Batch& first = batches_.front();
+  return first.unfinished <= 1 && (held_.empty() || held_.front().batch > value) &&
+         std::ranges::all_of(first.follows, &Dependency::has_ended);
 }
 
 /// The system is believed to kill a command buffer that waits for more than a few seconds. So one is committed only
-/// once the batches that it waits for have begun, however long their queues' backlogs were.
+/// once the batches that it waits for are about to end, however long their queues' backlogs were.
 bool Batches::commit_what_is_due() {
-  const auto has_begun = [](const Dependency& wait) { return wait.queue->is_running_or_past(wait.value); };
+  const auto is_short = [](const Dependency& wait) { return wait.queue->is_about_to_end(wait.value); };
   const std::size_t before = held_.size();
-  for (; !held_.empty() && std::ranges::all_of(held_.front().waits, has_begun); held_.pop_front()) {
+  for (; !held_.empty() && std::ranges::all_of(held_.front().waits, is_short); held_.pop_front()) {
     held_.front().commands->commit();
   }
   is_blocked_ = is_blocked_ || !held_.empty();
@@ -110,11 +114,10 @@ bool Batches::commit_what_is_due() {
 }
 
 bool Batches::end_what_is_done() {
-  const auto has_ended = [](const Dependency& other) { return other.queue->completed_ >= other.value; };
   const std::uint64_t before = completed_;
   while (batches_.size() > 1 && batches_.front().unfinished == 0) {
     const Batch& first = batches_.front();
-    if (!std::ranges::all_of(first.follows, has_ended)) {
+    if (!std::ranges::all_of(first.follows, &Dependency::has_ended)) {
       is_blocked_ = true;
       break;
     }

@@ -55,6 +55,8 @@ class Batches {
     Batches* queue;
     std::uint64_t value;
     backend::Inherit inherit;
+
+    bool has_ended() const { return queue->completed_ >= value; }
   };
   struct Batch {
     std::vector<Dependency> follows;
@@ -72,7 +74,7 @@ class Batches {
   std::uint64_t open_value() const { return completed_ + batches_.size(); }
   Batch& batch(std::uint64_t value) { return batches_[value - completed_ - 1]; }
   void hold(Encoded encoded);
-  bool is_running_or_past(std::uint64_t value) const;
+  bool is_about_to_end(std::uint64_t value) const;
   bool commit_what_is_due();
   bool end_what_is_done();
   void advance();
@@ -81,7 +83,7 @@ class Batches {
 
   const Gpu& gpu_;
   Progress& progress_;
-  Owned<MTL::SharedEvent> event_;
+  Kept<MTL::SharedEvent> event_;
   std::condition_variable advanced_;
   std::deque<Batch> batches_{1};  ///< Those that have not ended. The last is open.
   std::deque<Held> held_;

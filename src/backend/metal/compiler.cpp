@@ -69,7 +69,7 @@ class Compiler final : public backend::Compiler {
 
   Gpu& gpu_;
   DiskCache& cache_;
-  OnceMap<Digest, Owned<MTL::Library>> libraries_;
+  OnceMap<Digest, Kept<MTL::Library>> libraries_;
 };
 
 }  // namespace

@@ -30,9 +30,11 @@ std::vector<Owned<MTL::Device>> all_devices() {
 
 /// Empty if it can be used.
 std::string shortcoming_of(MTL::Device& device) {
-  // These families have SIMD-group reductions, and groups that shrink at the edges of a grid.
-  if (!device.supportsFamily(MTL::GPUFamilyApple7) && !device.supportsFamily(MTL::GPUFamilyMac2)) {
-    return fmt::format("'{}' is older than the GPU families Apple7 (A14, M1) and Mac2", text_of(device.name()));
+  // These families have SIMD-group reductions, GPU addresses, and groups that shrink at the edges of a grid.
+  const bool is_recent_mac = device.supportsFamily(MTL::GPUFamilyMac2) && device.supportsFamily(MTL::GPUFamilyMetal3);
+  if (!device.supportsFamily(MTL::GPUFamilyApple7) && !is_recent_mac) {
+    return fmt::format("'{}' is older than the GPU families Apple7 (A14, M1) and Mac2 with Metal 3",
+                       text_of(device.name()));
   }
   return system_is_at_least(14, 17, device) ? "" : "MSL 3.1 needs macOS 14 or iOS 17";
 }
@@ -62,6 +64,10 @@ DeviceInfo describe(MTL::Device& device, unsigned ordinal) {
           .max_threads_per_group = static_cast<std::uint32_t>(device.maxThreadsPerThreadgroup().width),
           .max_threadgroup_memory = device.maxThreadgroupMemoryLength(),
           .simd_width = device.supportsFamily(MTL::GPUFamilyApple7) ? 32U : 0U};
+}
+
+std::size_t constant_alignment_of(MTL::Device& device) {
+  return device.supportsFamily(MTL::GPUFamilyApple7) ? 1 : 256;
 }
 
 bool has_managed_storage(MTL::Device& device) {

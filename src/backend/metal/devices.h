@@ -14,6 +14,7 @@ std::vector<Owned<MTL::Device>> usable_devices();
 DeviceInfo describe(MTL::Device& device, unsigned ordinal);
 
 /// metal-cpp offers Managed storage on every system, but only macOS has it.
+std::size_t constant_alignment_of(MTL::Device& device);
 bool has_managed_storage(MTL::Device& device);
 
 /// Whether the system is at least that macOS, or the iOS of the same year.

@@ -1,6 +1,7 @@
 #include "backend/metal/encoder.h"
 
 #include <algorithm>
+#include <bit>
 
 #include "backend/metal/memory.h"
 #include "support/fail.h"
@@ -21,12 +22,18 @@ MTL::Size size_of(const std::array<std::uint32_t, 3>& sizes) {
   return {sizes[0], sizes[1], sizes[2]};
 }
 
-void bind(MTL::ComputeCommandEncoder& encoder, const backend::Dispatch& dispatch, const backend::Binding& binding,
-          const ParameterInfo& parameter) {
+void bind(const Gpu& gpu, MTL::ComputeCommandEncoder& encoder, const backend::Dispatch& dispatch,
+          const backend::Binding& binding, const ParameterInfo& parameter) {
   if (binding.is_inline && parameter.type.size <= backend::inline_capacity(binding.size)) {
     encoder.setBytes(dispatch.inline_bytes(binding), std::max(binding.size, parameter.type.size), parameter.index);
   } else if (binding.memory == nullptr) {
-    encoder.setBuffer(nullptr, 0, parameter.index);  // Or the slot would keep an earlier dispatch's buffer.
+    // Even if it is nil, or the slot would keep an earlier dispatch's buffer.
+    encoder.setBuffer(gpu.placeholder.get(), 0, parameter.index);
+  } else if (parameter.space == AddressSpace::Constant && binding.offset % gpu.constant_alignment != 0) {
+    fail<DeviceError>(
+        "'{}' is at offset {} of its buffer, but on '{}' a constant one needs a multiple of {}; declare it "
+        "const device",
+        parameter.name, binding.offset, gpu.info.description, gpu.constant_alignment);
   } else if (memory_of(binding).length() - binding.offset >= parameter.type.size) {
     encoder.setBuffer(memory_of(binding).buffer(), binding.offset, parameter.index);
   } else {
@@ -99,6 +106,7 @@ void Encoder::end_encoding() {
   end(compute_);
   end(blit_);
   bound_kernel_ = nullptr;
+  threadgroup_slots_ = 0;
   owes_barrier_ = false;
 }
 
@@ -160,10 +168,8 @@ void Encoder::dispatch(const backend::Dispatch& dispatch, std::span<const backen
     }
   }
   const KernelInfo& info = kernel->info();
-  for (std::size_t i = 0; i < dispatch.parameters; ++i) bind(encoder, dispatch, bindings[i], info.buffers[i]);
-  for (std::size_t i = 0; i < dispatch.threadgroup_bytes.size(); ++i) {
-    encoder.setThreadgroupMemoryLength(dispatch.threadgroup_bytes[i], info.threadgroup[i].index);
-  }
+  for (std::size_t i = 0; i < dispatch.parameters; ++i) bind(gpu_, encoder, dispatch, bindings[i], info.buffers[i]);
+  set_threadgroup_memory(dispatch, info);
   declare(encoder, bindings.subspan(dispatch.parameters + (dispatch.indirect ? 1 : 0)));
 
   const backend::Grid& grid = dispatch.grid;
@@ -175,6 +181,19 @@ void Encoder::dispatch(const backend::Dispatch& dispatch, std::span<const backen
     encoder.dispatchThreadgroups(size_of(grid.groups), size_of(grid.group_size));
   } else {
     encoder.dispatchThreads(size_of(grid.threads), size_of(grid.group_size));
+  }
+}
+
+void Encoder::set_threadgroup_memory(const backend::Dispatch& dispatch, const KernelInfo& kernel) {
+  const std::uint32_t least = gpu_.placeholder ? 16 : 0;
+  std::uint32_t left_over = std::exchange(threadgroup_slots_, 0);
+  for (std::size_t i = 0; i < dispatch.threadgroup_bytes.size(); ++i) {
+    compute_->setThreadgroupMemoryLength(std::max(dispatch.threadgroup_bytes[i], least), kernel.threadgroup[i].index);
+    threadgroup_slots_ |= 1U << kernel.threadgroup[i].index;
+  }
+  // An earlier kernel's lengths may count towards the limit.
+  for (left_over &= ~threadgroup_slots_; left_over != 0; left_over &= left_over - 1) {
+    compute_->setThreadgroupMemoryLength(0, std::countr_zero(left_over));
   }
 }
 

@@ -43,13 +43,14 @@ class Encoder {
   MTL::BlitCommandEncoder& blit();
   void prepare_for_encoder();
   void dispatch(const backend::Dispatch& dispatch, std::span<const backend::Binding> bindings);
+  void set_threadgroup_memory(const backend::Dispatch& dispatch, const KernelInfo& kernel);
   void mirror(const backend::Mirror& mirror, const backend::Binding& binding);
   void run_native(const backend::Native& native, std::span<const backend::Binding> bindings);
 
   const Gpu& gpu_;
-  Owned<MTL::CommandQueue> queue_;
-  Owned<MTL::Fence> fence_;
-  Owned<MTL::Event> drained_;
+  Kept<MTL::CommandQueue> queue_;
+  Kept<MTL::Fence> fence_;
+  Kept<MTL::Event> drained_;
   bool uses_fence_;
   bool has_updated_fence_ = false;
 
@@ -58,6 +59,7 @@ class Encoder {
   Owned<MTL::ComputeCommandEncoder> compute_;
   Owned<MTL::BlitCommandEncoder> blit_;
   const Kernel* bound_kernel_ = nullptr;
+  std::uint32_t threadgroup_slots_ = 0;  ///< A bit for each index that has a length.
   bool owes_barrier_ = false;
 };
 

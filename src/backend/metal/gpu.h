@@ -9,9 +9,13 @@ namespace anymetal::metal {
 
 /// What the parts of one opened device share.
 struct Gpu {
-  Owned<MTL::Device> device;
+  Kept<MTL::Device> device;
   DeviceInfo info;
   DeviceOptions options;
+  /// What the offset of a binding in the `constant` address space must be a multiple of.
+  std::size_t constant_alignment;
+  /// Set only under Apple's validation layer, which aborts the process if a kernel could reach an unbound slot.
+  Kept<MTL::Buffer> placeholder;
 
   /// Whether Metal orders encoders itself, by the buffers that they use.
   bool tracks_hazards() const { return options.hazards == Hazards::Buffers; }

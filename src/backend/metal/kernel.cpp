@@ -23,7 +23,7 @@ BuiltPipeline build_pipeline(const Gpu& gpu, MTL::Library& library, const Kernel
         NS::TransferPtr(gpu.device->newComputePipelineState(function.get(), options, &built.reflection, &error));
   }
   if (!built.state || built.reflection == nullptr) {
-    fail<CompileError>("Metal cannot build kernel '{}' of {}: {}", kernel.name, kernel.location.file, text_of(error));
+    fail<CompileError>("{}\nMetal cannot build kernel '{}' of {}", text_of(error), kernel.name, kernel.location.file);
   }
   return built;
 }

@@ -28,7 +28,7 @@ class Kernel final : public backend::Kernel {
   const KernelInfo& info() const { return info_; }
 
  private:
-  Owned<MTL::ComputePipelineState> pipeline_;
+  Kept<MTL::ComputePipelineState> pipeline_;
   KernelInfo info_;
   backend::KernelLimits limits_;
 };

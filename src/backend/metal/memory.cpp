@@ -4,6 +4,7 @@
 
 #include "support/arithmetic.h"
 #include "support/fail.h"
+#include "support/settings.h"
 
 namespace anymetal::metal {
 namespace {
@@ -32,15 +33,18 @@ Memory::Memory(Gpu& gpu, Owned<MTL::Buffer> buffer)
   ++gpu_.live_buffers;
 }
 
-Memory::~Memory() {
-  const Pool pool;
-  buffer_.reset();
-  --gpu_.live_buffers;
-}
-
 MTL::Buffer* buffer_of(const backend::Memory* memory) {
   const auto* ours = dynamic_cast<const Memory*>(memory);
   return ours == nullptr ? nullptr : ours->buffer();
+}
+
+Owned<MTL::Buffer> placeholder_for_validation(MTL::Device& device) {
+  // Xcode sets the second.
+  const auto is_on = [](const char* variable) { return settings::text(variable).value_or("0") != "0"; };
+  if (!is_on("MTL_DEBUG_LAYER") && !is_on("METAL_DEVICE_WRAPPER_TYPE")) return {};
+  constexpr std::size_t room_for_any_struct = 1 << 20;
+  return NS::TransferPtr(device.newBuffer(room_for_any_struct,
+                                          MTL::ResourceStorageModePrivate | MTL::ResourceHazardTrackingModeUntracked));
 }
 
 std::unique_ptr<backend::Memory> allocate(Gpu& gpu, std::size_t size, Storage storage, bool cached) {

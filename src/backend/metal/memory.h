@@ -9,19 +9,22 @@ namespace anymetal::metal {
 class Memory final : public backend::Memory {
  public:
   Memory(Gpu& gpu, Owned<MTL::Buffer> buffer);
-  ~Memory() override;
+  ~Memory() override { --gpu_.live_buffers; }
 
   MTL::Buffer* buffer() const { return buffer_.get(); }
   std::size_t length() const { return length_; }
 
  private:
   Gpu& gpu_;
-  Owned<MTL::Buffer> buffer_;
+  Kept<MTL::Buffer> buffer_;
   std::size_t length_;
 };
 
 /// Nil for none, and for an empty import.
 MTL::Buffer* buffer_of(const backend::Memory* memory);
+
+/// Nil unless Apple's validation layer is on. Needs a Pool.
+Owned<MTL::Buffer> placeholder_for_validation(MTL::Device& device);
 
 // As in backend::Backend. These need a Pool.
 std::unique_ptr<backend::Memory> allocate(Gpu& gpu, std::size_t size, Storage storage, bool cached);

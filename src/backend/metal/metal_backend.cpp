@@ -14,7 +14,8 @@ namespace {
 class Backend final : public backend::Backend {
  public:
   Backend(const Owned<MTL::Device>& device, unsigned ordinal, const DeviceOptions& options, DiskCache& cache)
-      : gpu_{device, describe(*device.get(), ordinal), options},
+      : gpu_{device, describe(*device.get(), ordinal), options, constant_alignment_of(*device.get()),
+             placeholder_for_validation(*device.get())},
         traits_{.has_managed = has_managed_storage(*device.get()),
                 .shared_is_device_local = device->hasUnifiedMemory(),
                 .has_uncached = true},

@@ -63,7 +63,7 @@ class Metallib final : public backend::OpenMetallib {
 
   const Gpu& gpu_;
   DiskCache& cache_;
-  Owned<MTL::Library> library_;
+  Kept<MTL::Library> library_;
   std::map<std::string, std::vector<DeclaredConstant>> constants_;  ///< By kernel.
 };
 

@@ -108,8 +108,7 @@ void require_same_parameters(const MTL::ComputePipelineReflection& reflection, c
     if (by_index != kernel.buffers.end() && !has_moved) continue;
     fail<CompileError>(
         "{}:{}: error: Apple's compiler gives kernel '{}' the parameter '{}' at buffer index {}, and our reading of "
-        "the "
-        "source does not; write the index, outside any #if that tests the compiler",
+        "the source does not; write the index, outside any #if that tests the compiler",
         kernel.location.file, kernel.location.line, kernel.name, name, binding->index());
   }
 }

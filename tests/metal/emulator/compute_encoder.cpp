@@ -148,8 +148,8 @@ class ComputeEncoder final : public Encoder {
   }
 
   bool check_bound(const ParameterInfo& parameter, bool is_bound) const {
-    return check(is_bound || !parameter.always_accessed, Rule::unbound_argument, "nothing is bound to '{}' of '{}'",
-                 parameter.name, kernel_->info.name);
+    return check(is_bound || !(parameter.always_accessed || settings().validates), Rule::unbound_argument,
+                 "nothing is bound to '{}' of '{}'", parameter.name, kernel_->info.name);
   }
 
   bool bind_threadgroup_memory(Dispatch& dispatch) const {
@@ -170,9 +170,11 @@ class ComputeEncoder final : public Encoder {
     const TypeLayout& type = parameter.type;
     void*& address = dispatch.arguments.emplace_back(nullptr);
     if (!slot.is_bound) return check_bound(parameter, false);
-    if (!check(slot.offset % type.alignment == 0, Rule::misaligned_argument,
+    const bool is_coarse = parameter.space == AddressSpace::Constant && gpu.model.pose == Pose::discrete_mac;
+    const std::size_t alignment = is_coarse ? 256 : type.alignment;
+    if (!check(slot.offset % alignment == 0, Rule::misaligned_argument,
                "'{}' of '{}' is at offset {}, and needs a multiple of {}", parameter.name, kernel_->info.name,
-               slot.offset, type.alignment) ||
+               slot.offset, alignment) ||
         !check(slot.size >= type.size, Rule::argument_too_short, "'{}' of '{}' has {} bytes, and a {} takes {}",
                parameter.name, kernel_->info.name, slot.size, type.name, type.size)) {
       return false;

@@ -67,6 +67,7 @@ struct Settings {
   std::size_t max_live_buffers = 499'000;
   std::size_t max_buffer_length = std::size_t{8} << 30;
   bool capture_allowed = false;  ///< True at first if MTL_CAPTURE_ENABLED is 1.
+  bool validates = false;        ///< Every parameter needs a binding. True at first if MTL_DEBUG_LAYER is 1.
   bool no_devices = false;
   bool gpu_too_old = false;  ///< In neither the Apple7 nor the Mac2 family.
 };

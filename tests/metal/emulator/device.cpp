@@ -31,7 +31,8 @@ class Device final : public Gpu {
   bool has_unified_memory() const { return !model.is_discrete; }
 
   bool supports_family(long family) const {
-    constexpr long apple1 = 1001, apple3 = 1003, apple8 = 1008, mac1 = 2001, mac2 = 2002;
+    constexpr long apple1 = 1001, apple3 = 1003, apple8 = 1008, mac1 = 2001, mac2 = 2002, metal3 = 5001;
+    if (family == metal3) return !model.is_too_old;
     const bool is_apple = model.pose != Pose::discrete_mac;
     const bool is_mac = model.pose != Pose::ios;
     return (is_apple && family >= apple1 && family <= (model.is_too_old ? apple3 : apple8)) ||

@@ -33,9 +33,9 @@ enum class Rule {
   // Dispatches
   slot_out_of_range,      ///< A buffer or threadgroup index is above 30.
   inline_bytes_too_long,  ///< setBytes is given more than 4 KB.
-  misaligned_argument,    ///< A buffer's offset does not suit the alignment of the parameter's type.
+  misaligned_argument,    ///< A buffer's offset does not suit the parameter's type or address space.
   argument_too_short,     ///< Fewer bytes are bound than the parameter's type has.
-  unbound_argument,       ///< Nothing is bound to a parameter that the kernel always uses.
+  unbound_argument,       ///< Nothing is bound to a parameter that is always used, or to any under validation.
   undeclared_resource,  ///< A value from setBytes points into a buffer that is neither bound nor named in useResource.
   no_pipeline,          ///< A dispatch comes before any pipeline is set.
   empty_dispatch,       ///< A dimension of the grid or of the group is zero.

@@ -63,6 +63,7 @@ Settings read_environment() {
   read_number("METAL_EMULATOR_SEED", std::numeric_limits<std::uint64_t>::max(), result.seed);
   read_number("METAL_EMULATOR_THREAD_LIMIT", 1024, result.thread_limit);
   result.capture_allowed = environment("MTL_CAPTURE_ENABLED") == "1";
+  result.validates = environment("MTL_DEBUG_LAYER") == "1";
   return result;
 }
 

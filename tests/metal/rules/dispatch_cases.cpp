@@ -92,6 +92,11 @@ std::vector<Case> binding_cases() {
        }},
 
       {Rule::misaligned_argument, "Struct", [](bool broken) { read_padded(64, broken ? 8 : 16); }},
+      {Rule::misaligned_argument, "ConstantOnADiscreteMac",
+       [](bool broken) {
+         change(&Settings::pose, Pose::discrete_mac);
+         read_padded(512, broken ? 128 : 256);
+       }},
 
       {Rule::argument_too_short, "TailPadding", [](bool broken) { read_padded(broken ? 31 : 32, 0); }},
       {Rule::argument_too_short, "AfterTheOffset", [](bool broken) { read_padded(48, broken ? 32 : 16); }},
@@ -107,6 +112,11 @@ std::vector<Case> binding_cases() {
        [](bool broken) {
          run_kernel(broken ? "copy_word" : "clear_if",
                     [](Compute* encoder) { encoder->setBuffer(make_buffer(4), 0, 0); });
+       }},
+      {Rule::unbound_argument, "AnyUnderValidation",
+       [](bool broken) {
+         change(&Settings::validates, broken);
+         run_kernel("clear_if", [](Compute* encoder) { encoder->setBuffer(make_buffer(4), 0, 0); });
        }},
       {Rule::unbound_argument, "ClearedByNil",
        [](bool broken) {

@@ -43,8 +43,11 @@ endforeach()
 
 foreach(program runtime_test kernels_test msl_tests)
   anymetal_relink_for_metal(${program})
-  anymetal_add_metal_test(${program} COMMAND metal_${program} --gtest_brief=1 --gtest_filter=*/metal)
+  anymetal_add_metal_test(${program} COMMAND metal_${program} --gtest_brief=1 --gtest_filter=*/metal
+    ENVIRONMENT MTL_DEBUG_LAYER=1)
 endforeach()
+# The language tests launch groups of every size.
+set_property(TEST metal_msl_tests APPEND PROPERTY ENVIRONMENT METAL_EMULATOR_THREAD_LIMIT=1024)
 
 add_executable(metal_backend_test backend_test.cpp failure_test.cpp)
 anymetal_configure_test(metal_backend_test metal_audit ${emulated_metal})
@@ -59,8 +62,9 @@ if(TARGET anymetal_python)
     $<TARGET_PROPERTY:anymetal_python,LINK_LIBRARIES>)
   set(emulated_python PYTHONPATH=${CMAKE_CURRENT_SOURCE_DIR}/site EMULATED_ANYMETAL_CORE=$<TARGET_FILE:metal_python>)
   set(pytest ${Python_EXECUTABLE} -m pytest -q -p no:cacheprovider -m metal)
-  anymetal_add_metal_test(python COMMAND ${pytest} ENVIRONMENT ${emulated_python})
-  anymetal_add_metal_test(python_ops_with_few_threads COMMAND ${pytest} tests/python/ops tests/python/llm/test_llm_logits.py
+  anymetal_add_metal_test(python COMMAND ${pytest} ENVIRONMENT ${emulated_python} MTL_DEBUG_LAYER=1)
+  anymetal_add_metal_test(python_ops_with_few_threads
+    COMMAND ${pytest} tests/python/ops tests/python/llm/test_llm_logits.py tests/python/test_metal.py
     ENVIRONMENT ${emulated_python} METAL_EMULATOR_THREAD_LIMIT=96 METAL_EMULATOR_POSE=discrete-mac
       ANYMETAL_STORAGE_MODE=managed ANYMETAL_HAZARDS=buffers)
 endif()

@@ -147,6 +147,36 @@ TEST_F(MetalBackend, HoldsLaunchesToThePipelinesOwnLimit) {
   EXPECT_EQ(download(words), Words(100, 1));
 }
 
+TEST_F(MetalBackend, ClearsTheThreadgroupMemoryOfAnEarlierKernel) {
+  const Device device = open();
+  const Library library = device.library(R"(
+    kernel void given(device uint& x, threadgroup uint* tile [[threadgroup(3)]]) { tile[8191] = 1; x += tile[8191]; }
+    kernel void own(device uint& x) { threadgroup uint tile[8192]; tile[x] = 2; x += tile[x]; })");
+  const Buffer word = device.upload(Words{0});
+  const CommandBuffer commands(device);
+  commands.dispatch(library.pipeline("given"), {word}, {.threads = {1}, .threadgroup_memory = {{3, 32768}}});
+  commands.dispatch(library.pipeline("own"), {word}, {.threads = {1}});
+  device.stream().submit(commands);
+  EXPECT_EQ(download(word), Words{3});
+}
+
+TEST_F(MetalBackend, RefusesConstantOffsetsThatAnAmdOrIntelGpuCannotRead) {
+  const auto read_word = [](std::size_t index) {
+    const Device device = open();
+    Words host(65);
+    host[index] = 7;
+    const Buffer source = device.upload(host);
+    const Buffer target = device.allocate(4);
+    device.stream().dispatch(device.library("kernel void k(device uint& x, constant uint& y) { x = y; }").pipeline("k"),
+                             {target, source.range(4 * index, 4)}, {.threads = {1}});
+    return download(target);
+  };
+  EXPECT_EQ(read_word(1), Words{7});
+  pose_as(emulator::Pose::discrete_mac);
+  EXPECT_EQ(read_word(64), Words{7});
+  EXPECT_THAT([&] { read_word(1); }, fails_with<DeviceError>("'y' is at offset 4", "multiple of 256"));
+}
+
 TEST_F(MetalBackend, OpsRefuseAPipelineWithNoRoomForASimdGroup) {
   change_settings([](auto& settings) { settings.thread_limit = 16; });
   const Tensor x = Tensor::zeros(open(), {4}, DType::Float32);
@@ -165,7 +195,8 @@ TEST_F(MetalBackend, LeavesNoObjectWhenADeviceIsDestroyed) {
   const std::map<std::string, std::size_t> before = emulator::live_objects();
   for (const References references : {References::Unretained, References::Retained}) {
     const DeviceOptions options = runtime::resolve_options({.references = references});
-    runtime::DeviceState state(options, [&](DiskCache& cache) { return backend::drivers()[0].open(0, options, cache); });
+    runtime::DeviceState state(options,
+                               [&](DiskCache& cache) { return backend::drivers()[0].open(0, options, cache); });
     // A thread's stream ends with it.
     std::jthread([device = Device(state)] {
       Words host{1, 2};

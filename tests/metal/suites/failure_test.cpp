@@ -114,19 +114,25 @@ TEST_F(MetalFailures, NeverGiveAWrongResultOrHang) {
 TEST_F(MetalFailures, NoCommandBufferWaitsBehindAnotherQueuesBacklog) {
   const Stream producer(device);
   const Stream consumer(device);
-  {
-    const emulator::Pause pause;
-    for (int batch = 0; batch < 3; ++batch) {
-      producer.fill(first, 0);
-      mix(producer, one, first);
-      producer.flush();
+  for (const auto& [batches, commands] : {std::pair(3, 1), std::pair(1, 100)}) {
+    device.stream().fill(second, 0);
+    device.synchronize();
+    {
+      const emulator::Pause pause;
+      for (int batch = 0; batch < batches; ++batch) {
+        for (int command = 0; command < commands; ++command) {
+          producer.fill(first, 0);
+          mix(producer, one, first);
+        }
+        producer.flush();
+      }
+      const std::uint64_t committed = calls("commit");
+      mix(consumer, first, second);
+      consumer.flush();
+      EXPECT_EQ(calls("commit"), committed);
     }
-    const std::uint64_t committed = calls("commit");
-    mix(consumer, first, second);
-    consumer.flush();
-    EXPECT_EQ(calls("commit"), committed);
+    EXPECT_EQ(download(second), Words{1});
   }
-  EXPECT_EQ(download(second), Words{1});
 }
 
 }  // namespace
