@@ -25,6 +25,7 @@ nanobind_add_module(anymetal_python NOMINSIZE NB_SUPPRESS_WARNINGS
   bindings/queue.cpp
   bindings/reflection.cpp
   bindings/sources.cpp
+  bindings/strict.cpp
   bindings/tensor.cpp
   bindings/transfers.cpp
   bindings/values.cpp

@@ -22,6 +22,7 @@
 #include "anymetal/reflection.h"
 #include "anymetal/source.h"
 #include "anymetal/stream.h"
+#include "anymetal/strict.h"
 #include "anymetal/tensor.h"
 #include "anymetal/timeout.h"
 #include "anymetal/value.h"

@@ -129,6 +129,27 @@ class BundleEntry:
     def code_bytes(self) -> int: ...
 
 @final
+class StrictFinding:
+    @property
+    def kind(self) -> Literal["error", "unchecked"]: ...
+    @property
+    def file(self) -> str: ...
+    @property
+    def line(self) -> int: ...
+    @property
+    def reason(self) -> str: ...
+
+def check_strict(
+    source: str | None = None,
+    *,
+    path: _Path | None = None,
+    name: str | None = None,
+    include_dirs: Sequence[_Path] | None = None,
+    defines: dict[str, Any] | None = None,
+    fast_math: bool = False,
+) -> list[StrictFinding]: ...
+
+@final
 class Module:
     def __init__(
         self,

@@ -7,6 +7,7 @@ namespace anymetal::python {
 
 void bind_reflection(nanobind::module_& module);
 void bind_kernels(nanobind::module_& module);
+void bind_strict(nanobind::module_& module);
 void bind_device(nanobind::module_& module);
 void bind_buffer(nanobind::module_& module);
 void bind_imports(nanobind::module_& module);

@@ -55,6 +55,7 @@ NB_MODULE(_core, module) {
   watch_interpreter();
   bind_reflection(module);
   bind_kernels(module);
+  bind_strict(module);
   bind_device(module);
   bind_buffer(module);
   bind_imports(module);

@@ -14,6 +14,8 @@ std::string macro_body(nb::handle value) {
   return to_text(value, "each value of defines");
 }
 
+}  // namespace
+
 SourceOptions to_options(nb::handle name, nb::handle include_dirs, nb::handle defines, nb::handle fast_math) {
   SourceOptions options{.fast_math = to_bool(fast_math, "fast_math")};
   if (!name.is_none()) options.name = to_text(name, "name");
@@ -28,8 +30,6 @@ SourceOptions to_options(nb::handle name, nb::handle include_dirs, nb::handle de
   }
   return options;
 }
-
-}  // namespace
 
 Module to_module(nb::handle source, nb::handle path, nb::handle name, nb::handle include_dirs, nb::handle defines,
                  nb::handle fast_math) {

@@ -6,6 +6,9 @@
 
 namespace anymetal::python {
 
+SourceOptions to_options(nanobind::handle name, nanobind::handle include_dirs, nanobind::handle defines,
+                         nanobind::handle fast_math);
+
 /// From the parameters that `Module(...)` and `Device.library(...)` share.
 Module to_module(nanobind::handle source, nanobind::handle path, nanobind::handle name, nanobind::handle include_dirs,
                  nanobind::handle defines, nanobind::handle fast_math);

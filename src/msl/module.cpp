@@ -116,6 +116,10 @@ std::vector<EmbeddedFile> library_headers() {
 
 }  // namespace
 
+Tokens read_tokens(std::string_view text, const SourceOptions& options) {
+  return tokenize(text, options, {});
+}
+
 struct Module::Parsed {
   Parsed(std::string_view text, const SourceOptions& source_options, std::span<const EmbeddedFile> built_in_headers)
       : options(source_options), program(tokenize(text, options, built_in_headers)) {

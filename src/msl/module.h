@@ -64,6 +64,11 @@ struct Translation {
   std::vector<std::string> options;   ///< Compiler flags that the text's meaning depends on.
 };
 
+class Tokens;
+
+/// Preprocesses as a Module does, and goes no further. Throws CompileError.
+Tokens read_tokens(std::string_view text, const SourceOptions& options);
+
 /// A preprocessed and reflected MSL source. It is immutable, so any number of threads may use it.
 class Module {
  public:

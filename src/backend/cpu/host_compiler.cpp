@@ -1,11 +1,8 @@
 #include "backend/cpu/host_compiler.h"
 
-#include <unistd.h>
-
 #include <fstream>
 #include <functional>
 #include <optional>
-#include <sstream>
 #include <vector>
 
 #include "backend/cpu/fiber.h"
@@ -23,20 +20,6 @@ namespace anymetal::cpu {
 namespace {
 
 namespace fs = std::filesystem;
-
-bool is_program(const fs::path& path) {
-  std::error_code ignored;
-  return fs::is_regular_file(path, ignored) && ::access(path.c_str(), X_OK) == 0;
-}
-
-std::optional<fs::path> find_program(const std::string& name) {
-  if (name.find('/') != std::string::npos) return is_program(name) ? std::optional(fs::path(name)) : std::nullopt;
-  std::istringstream folders(settings::text("PATH").value_or("/usr/bin:/bin"));
-  for (std::string folder; std::getline(folders, folder, ':');) {
-    if (!folder.empty() && is_program(fs::path(folder) / name)) return fs::path(folder) / name;
-  }
-  return std::nullopt;
-}
 
 fs::path find_compiler() {
   if (const auto chosen = settings::text("ANYMETAL_CXX")) {

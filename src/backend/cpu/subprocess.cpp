@@ -6,10 +6,12 @@
 #include <unistd.h>
 
 #include <cerrno>
+#include <sstream>
 #include <string_view>
 #include <system_error>
 
 #include "support/fail.h"
+#include "support/settings.h"
 
 #ifdef __APPLE__
 #include <crt_externs.h>
@@ -18,6 +20,13 @@
 
 namespace anymetal::cpu {
 namespace {
+
+namespace fs = std::filesystem;
+
+bool is_program(const fs::path& path) {
+  std::error_code ignored;
+  return fs::is_regular_file(path, ignored) && ::access(path.c_str(), X_OK) == 0;
+}
 
 std::vector<std::string> child_environment() {
   std::vector<std::string> variables = {"LC_ALL=C"};
@@ -36,6 +45,15 @@ std::vector<char*> pointers_to(std::vector<std::string>& strings) {
 }
 
 }  // namespace
+
+std::optional<fs::path> find_program(const std::string& name) {
+  if (name.find('/') != std::string::npos) return is_program(name) ? std::optional(fs::path(name)) : std::nullopt;
+  std::istringstream folders(settings::text("PATH").value_or("/usr/bin:/bin"));
+  for (std::string folder; std::getline(folders, folder, ':');) {
+    if (!folder.empty() && is_program(fs::path(folder) / name)) return fs::path(folder) / name;
+  }
+  return std::nullopt;
+}
 
 ProcessEnd run_process(const std::vector<std::string>& command, const std::filesystem::path& log) {
   std::vector<std::string> words = command;

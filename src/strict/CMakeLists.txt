@@ -1,0 +1,17 @@
+anymetal_add_layer(strict
+  assertions.cpp
+  clang.cpp
+  clang_log.cpp
+  declared_names.cpp
+  lint.cpp
+  opencl.cpp
+  strict.cpp)
+
+anymetal_embed(anymetal_strict anymetal::strict prelude
+  prelude/arguments.h
+  prelude/containers.h
+  prelude/cooperation.h
+  prelude/functions.h
+  prelude/scalars.h
+  prelude/traits.h
+  prelude/vectors.h)
