@@ -57,6 +57,7 @@ NB_MODULE(_core, module) {
   bind_kernels(module);
   bind_strict(module);
   bind_device(module);
+  bind_gpu_capture(module);
   bind_buffer(module);
   bind_imports(module);
   bind_mapping(module);

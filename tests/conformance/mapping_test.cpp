@@ -1,6 +1,7 @@
 #include <thread>
 
 #include "conformance/byte_patterns.h"
+#include "support/joining_thread.h"
 
 namespace anymetal::testing {
 namespace {
@@ -18,7 +19,7 @@ class Mappings : public Conformance {
   Buffer incoherent(const Words& words) const {
     return holding(words, {.storage = Storage::Managed, .coherent = false});
   }
-  bool managed_has_two_copies() const { return !is_cpu() || modes().check; }
+  bool managed_has_two_copies() const { return is_cpu() ? modes().check : has_managed(); }
   void set(const Buffer& buffer, std::uint32_t value) const {
     order(device().stream());
     device().stream().dispatch(test_kernel(device(), "set"), {buffer, value}, {.threads = {buffer.size() / 4}});
@@ -79,7 +80,7 @@ TEST_P(Mappings, ReadingWaitsForHeldWritersOfItsRangeAndNoOthers) {
   EXPECT_EQ(read(buffer.range(8, 4)), Words{3});
   EXPECT_THROW(buffer.range(7, 2).map(MapAccess::Read, {.timeout = moment}).unmap(), TimeoutError);
   EXPECT_EQ(read(buffer, {.wait_for_held = false}), (Words{1, 2, 3}));
-  const std::jthread opener([&] {
+  const JoiningThread opener([&] {
     std::this_thread::sleep_for(moment);
     gate.signal(1);
   });
@@ -179,7 +180,7 @@ TEST_P(Mappings, EachThreadReadsItsOwnLatestWrite) {
   constexpr std::uint32_t threads = 8;
   const Buffer buffer = holding(Words(threads));
   const Stream shared(device());
-  std::vector<std::jthread> running;
+  std::vector<JoiningThread> running;
   running.reserve(threads);
   for (std::uint32_t id = 0; id < threads; ++id) {
     running.emplace_back([&, id] {
@@ -195,8 +196,10 @@ TEST_P(Mappings, EachThreadReadsItsOwnLatestWrite) {
 TEST_P(Mappings, MisuseIsNamed) {
   const Buffer hidden = device().allocate(4, {.storage = Storage::Private, .label = "hidden"});
   EXPECT_THAT([&] { read(hidden); }, fails_with<ArgumentError>("'hidden'", "private", "upload", "download"));
-  EXPECT_THAT([&] { read(device().allocate(4, Storage::Managed), {.persistent = true}); },
-              fails_with<ArgumentError>("managed", "coherent"));
+  if (has_managed()) {
+    EXPECT_THAT([&] { read(device().allocate(4, Storage::Managed), {.persistent = true}); },
+                fails_with<ArgumentError>("managed", "coherent"));
+  }
 
   Mapping mapping = holding(Words(3)).range(2, 8).map(MapAccess::Read);
   EXPECT_THAT([&] { mapping.writable_bytes(); }, fails_with<ArgumentError>("only for reading"));
