@@ -21,11 +21,15 @@ FastMathOption = Annotated[bool, typer.Option("--fast-math", help="Allow approxi
 def read_module(
     file: Path, include_dirs: list[Path] | None, defines: list[str] | None, fast_math: bool = False
 ) -> am.Module:
+    return am.Module(path=file, include_dirs=include_dirs, defines=parse_defines(defines), fast_math=fast_math)
+
+
+def parse_defines(defines: list[str] | None) -> dict[str, str]:
     macros = {}
     for define in defines or []:
         name, has_value, value = define.partition("=")
         macros[name] = value if has_value else "1"
-    return am.Module(path=file, include_dirs=include_dirs, defines=macros, fast_math=fast_math)
+    return macros
 
 
 def parse_constants(settings: list[str] | None, module: am.Module) -> dict[int, Any]:
