@@ -27,7 +27,7 @@ struct StrictFinding {
 /// device. Throws CompileError if there is no such clang, or if the text cannot be preprocessed and parsed at all.
 std::vector<StrictFinding> check_strict(std::string_view text, const SourceOptions& options = {});
 
-/// Findings name the file by `path`, whatever `options.name` is. Throws ArgumentError for a bundle.
+/// Findings name the file by `path`, whatever `options.name` is. Throws ArgumentError for a file that is not text.
 std::vector<StrictFinding> check_strict_file(const std::filesystem::path& path, SourceOptions options = {});
 
 }  // namespace anymetal

@@ -121,7 +121,8 @@ std::vector<EmbeddedFile> library_headers() {
 }  // namespace
 
 Tokens read_tokens(std::string_view text, const SourceOptions& options) {
-  return tokenize(text, options, {});
+  Includes includes;
+  return tokenize(text, options, {}, includes);
 }
 
 struct Module::Parsed {

@@ -60,8 +60,13 @@ std::string run_clang(std::string_view text) {
       fail<CompileError>("'{}' crashed on this source, so the strict check cannot judge it", clang.string());
     }
     // The prelude prints this, so that a program which did not really read the source cannot pass it.
-    if (log.find("anymetal-clang-is-fit") != std::string::npos) return log;
-    verdict = fmt::format("'{}' is too old, or is not clang", clang.string());
+    if (log.find("anymetal-clang-is-fit") == std::string::npos) {
+      verdict = fmt::format("'{}' is too old, or is not clang", clang.string());
+    } else if (end.exit_code.value_or(0) != 0 && log.find("error: ") == std::string::npos) {
+      fail<CompileError>("'{}' ended with code {}, and gave no reason", clang.string(), *end.exit_code);
+    } else {
+      return log;
+    }
   }
   fail<CompileError>("the strict check needs clang {0} or later, and {1}; install clang-{0}, or set ANYMETAL_CLANG",
                      oldest_version, verdict);

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <set>
 
-#include "bundle/container.h"
 #include "msl/diagnostics.h"
 #include "msl/module.h"
+#include "msl/self_contained.h"
 #include "strict/clang.h"
 #include "strict/clang_log.h"
 #include "strict/declared_names.h"
@@ -67,7 +67,7 @@ std::vector<StrictFinding> check(Source source) {
   source.declarations = msl::parse_declarations(tokens);
   source.kernels = find_kernels(source.declarations);
   source.names = find_declared_names(source);
-  source.includes_library = std::ranges::count(tokens.files(), "<metal_stdlib>", &msl::SourceFile::name) > 0;
+  source.includes_library = std::ranges::count(tokens.files(), msl::standard_header_file, &msl::SourceFile::name) > 0;
 
   std::vector<StrictFinding> findings;
   std::set<std::tuple<std::string, std::uint32_t, std::string>> seen;
@@ -88,8 +88,8 @@ std::vector<StrictFinding> check_strict(std::string_view text, const SourceOptio
 std::vector<StrictFinding> check_strict_file(const std::filesystem::path& path, SourceOptions options) {
   options.name = path.string();
   const std::string text = read_file(path);
-  if (bundle::is_binary(text) || path.extension() == bundle::file_extension) {
-    fail<ArgumentError>("{} is a bundle, which has no source to check", options.name);
+  if (text.find('\0') != std::string::npos) {
+    fail<ArgumentError>("{} is not MSL source: a bundle or a Metal library cannot be checked", options.name);
   }
   return check_strict(text, options);
 }
