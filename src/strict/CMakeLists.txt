@@ -3,8 +3,10 @@ anymetal_add_layer(strict
   clang.cpp
   clang_log.cpp
   declared_names.cpp
+  judge.cpp
   lint.cpp
   opencl.cpp
+  reasons.cpp
   strict.cpp)
 
 anymetal_embed(anymetal_strict anymetal::strict prelude

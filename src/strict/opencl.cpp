@@ -43,7 +43,7 @@ class Rewriter {
     text_ = spelling_;
   }
 
-  std::string render() {
+  std::string render(const std::set<std::size_t>& awkward) {
     for (std::size_t i = 0; i < tokens_.size(); ++i) {
       if (tokens_.is_attribute(i)) erase({i, tokens_.next(i)});
     }
@@ -53,6 +53,8 @@ class Rewriter {
     }
     for (const DeclaredName& declared : source_.names) place_variable(declared);
     for (const Declaration* kernel : source_.kernels) assert_rules(*kernel);
+    for (const std::size_t token : awkward) ease_operator(token);
+    pass_functions_by_type();
 
     std::string all = prelude();
     for (const std::string& line : text_) all.append(line).push_back('\n');
@@ -102,10 +104,50 @@ class Rewriter {
     const msl::Declarator& constant = declaration.declarators.front();
     if (!attribute || !constant.initializer.empty()) return;
     const std::size_t semicolon = declaration.tokens.end - 1;
+    if (const std::size_t word = tokens_.find(constant.type, {"constexpr"}); word != constant.type.end) {
+      text_[word].clear();
+    }
     const std::string type = fmt::format("decltype({})", spelling_[constant.name_token]);
     text_[semicolon] = constant.extents.empty() ? fmt::format("= __msl::unknown<{}>();", type) : "= {};";
     add_assertion(semicolon, {attribute->token, fmt::format("__msl::is_scalar_or_vector<{}>", type),
                               "a function constant must be a scalar or a vector"});
+  }
+
+  void ease_operator(std::size_t token) {
+    // In a template, clang cannot update a property such as `v.x`, but it can assign one.
+    if (tokens_.is_assignment(token)) text_[token] = "=";
+    if (!tokens_.is(token, "?")) return;
+    // Two objects of one class have no common type if their address spaces differ. Copies of them have none.
+    int depth = 0;
+    for (std::size_t i = token; i < tokens_.size(); i = tokens_.next(i)) {
+      depth += static_cast<int>(tokens_.is(i, "?")) - static_cast<int>(tokens_.is(i, ":"));
+      if (i == token || depth == 0) text_[i] += " __msl::copy_of() =";
+      if (depth == 0) return;
+    }
+  }
+
+  /// OpenCL points to a function in the generic space, where no template argument is. A parameter that is declared
+  /// as a function becomes the right pointer.
+  void pass_functions_by_type() {
+    std::set<std::string> parameter_words;
+    const auto drop_stars = [&](Range range) {
+      for (std::size_t i = range.begin; i < range.end; i = tokens_.next(i)) {
+        if (!tokens_.is(i, "(") || !tokens_.is(i + 1, "*") || !tokens_.is(tokens_.next(i), "(")) continue;
+        erase({i, i + 2});
+        text_[tokens_.partner(i)].clear();
+      }
+    };
+    for (std::size_t i = 0; i < tokens_.size(); ++i) {
+      if (!tokens_.is(i, "template") || !tokens_.opens(i + 1)) continue;
+      const Range parameters = tokens_.inside(i + 1);
+      drop_stars(parameters);
+      for (std::size_t word = parameters.begin; word < parameters.end; ++word) parameter_words.insert(tokens_[word].text);
+    }
+    for (const Declaration& alias : source_.declarations) {
+      if (alias.kind == Declaration::Kind::Alias && parameter_words.contains(alias.declarators.front().name)) {
+        drop_stars(alias.tokens);
+      }
+    }
   }
 
   /// In MSL, a member function with no address space serves objects in `thread`; in OpenCL it would serve all.
@@ -188,8 +230,8 @@ class Rewriter {
 
 }  // namespace
 
-std::string to_opencl(const Source& source) {
-  return Rewriter(source).render();
+std::string to_opencl(const Source& source, const std::set<std::size_t>& awkward) {
+  return Rewriter(source).render(awkward);
 }
 
 std::string unreserved(const std::string& name) {

@@ -9,6 +9,7 @@
 #include "strict/clang.h"
 #include "strict/clang_log.h"
 #include "strict/declared_names.h"
+#include "strict/judge.h"
 #include "strict/lint.h"
 #include "strict/opencl.h"
 #include "support/fail.h"
@@ -32,6 +33,23 @@ std::vector<const Declaration*> find_kernels(const std::vector<Declaration>& dec
     if (each.is_kernel || (each.template_parameters && instantiated.contains(each.name))) kernels.push_back(&each);
   }
   return kernels;
+}
+
+/// Some operators trip clang only with some types. Each one that did is written another way, and clang runs again.
+std::vector<Diagnostic> diagnose(const Source& source) {
+  constexpr int max_runs = 8;
+  std::set<std::size_t> awkward;
+  for (int run = 1;; ++run) {
+    std::vector<Diagnostic> diagnostics = parse_clang_log(run_clang(to_opencl(source, awkward)));
+    const std::size_t known = awkward.size();
+    for (const Diagnostic& diagnostic : diagnostics) {
+      const Remark& main = diagnostic.main;
+      if (main.token && (main.has("incompatible operand types") || main.has("<pseudo-object type>"))) {
+        awkward.insert(*main.token);
+      }
+    }
+    if (awkward.size() == known || run == max_runs) return diagnostics;
+  }
 }
 
 /// Once the lint has refused a line, or a name on it is unknown, clang's errors there are mostly consequences.
@@ -71,7 +89,7 @@ std::vector<StrictFinding> check(Source source) {
 
   std::vector<StrictFinding> findings;
   std::set<std::tuple<std::string, std::uint32_t, std::string>> seen;
-  for (const Finding& finding : merge(tokens, lint(source), read_clang_log(source, run_clang(to_opencl(source))))) {
+  for (const Finding& finding : merge(tokens, lint(source), judge(source, diagnose(source)))) {
     const SourceLocation location = tokens.location(finding.token);
     if (seen.emplace(location.file, location.line, finding.reason).second) findings.push_back(describe(tokens, finding));
   }

@@ -77,6 +77,13 @@ template <class D, class A, class B, class C>
 void simdgroup_multiply_accumulate(__msl_thread simdgroup_matrix<D, 8>&, simdgroup_matrix<A, 8>,
                                    simdgroup_matrix<B, 8>, simdgroup_matrix<C, 8>);
 
+template <class T>
+using uniform = T;
+template <class T>
+constexpr T make_uniform(T value) {
+  return value;
+}
+
 enum memory_order { memory_order_relaxed };
 
 template <class T>

@@ -24,6 +24,15 @@
 
 #define __MSL_REFUSE_IF(condition, reason) __attribute__((diagnose_if(condition, reason, "error")))
 
+// OpenCL has types of these names, outside any namespace.
+#define atomic_int __msl_name_atomic_int
+#define atomic_uint __msl_name_atomic_uint
+#define atomic_long __msl_name_atomic_long
+#define atomic_ulong __msl_name_atomic_ulong
+#define atomic_half __msl_name_atomic_half
+#define atomic_float __msl_name_atomic_float
+#define atomic_flag __msl_name_atomic_flag
+
 using bfloat = __bf16;
 using uchar = unsigned char;
 using ushort = unsigned short;
@@ -75,6 +84,14 @@ template <class T>
 plain<T> unknown();
 template <class T>
 T& storage();
+
+/// Assignment binds more loosely than anything else in an arm of `?:`, so `copy_of() =` needs no closing bracket.
+struct copy_of {
+  template <class T>
+  constexpr T operator=(T value) const {
+    return value;
+  }
+};
 
 /// Clang is silent when it narrows a constant exactly, so this hides the constant from that warning.
 constexpr float literal(float value) {

@@ -37,7 +37,7 @@ IN_BODY = [
     ("thread float& r = out[0];", "device float& r = out[0];", "address space"),
     ("v.x = first(tile);", "v.x = first(out);", "wrong address space"),
     ("float own[1] = {1}; v.x = first(own);", "float own[1] = {1}; v.x = first(out) + own[0];", "wrong address space"),
-    ("table[0] = 1;", "tile[0] = 1;", "'constant' address space cannot be written"),
+    ("table[0] = 1;", "tile[0] = 1;", "'constant' address space, cannot be written"),
     ("float* p = &out[i];", "device float* p = &out[i];", POINTER),
     ("v.y = *(float*)&i;", "v.y = *(thread float*)&i;", POINTER),
     ("float4& r = v;", "thread float4& r = v;", REFERENCE),
