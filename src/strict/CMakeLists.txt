@@ -5,6 +5,7 @@ anymetal_add_layer(strict
   declared_names.cpp
   judge.cpp
   lint.cpp
+  obstacles.cpp
   opencl.cpp
   reasons.cpp
   strict.cpp)

@@ -24,7 +24,7 @@ bool is_about_opencl(const Diagnostic& diagnostic) {
   const Remark& main = diagnostic.main;
   return main.has("__generic") || main.has("OpenCL") || main.has("__constant") || main.has("pseudo-object") ||
          diagnostic.has_note("address space '__generic'") || diagnostic.has_note("in generic address space") ||
-         diagnostic.has_note("__constant");
+         diagnostic.has_note("in default address space") || diagnostic.has_note("__constant");
 }
 
 /// Whether an error is one of C++ itself, in which neither the prelude nor an address space has a part.

@@ -43,7 +43,7 @@ class Rewriter {
     text_ = spelling_;
   }
 
-  std::string render(const std::set<std::size_t>& awkward) {
+  std::string render(const Obstacles& obstacles) {
     for (std::size_t i = 0; i < tokens_.size(); ++i) {
       if (tokens_.is_attribute(i)) erase({i, tokens_.next(i)});
     }
@@ -53,7 +53,7 @@ class Rewriter {
     }
     for (const DeclaredName& declared : source_.names) place_variable(declared);
     for (const Declaration* kernel : source_.kernels) assert_rules(*kernel);
-    for (const std::size_t token : awkward) ease_operator(token);
+    avoid_obstacles(source_, obstacles, text_);
     pass_functions_by_type();
 
     std::string all = prelude();
@@ -111,19 +111,6 @@ class Rewriter {
     text_[semicolon] = constant.extents.empty() ? fmt::format("= __msl::unknown<{}>();", type) : "= {};";
     add_assertion(semicolon, {attribute->token, fmt::format("__msl::is_scalar_or_vector<{}>", type),
                               "a function constant must be a scalar or a vector"});
-  }
-
-  void ease_operator(std::size_t token) {
-    // In a template, clang cannot update a property such as `v.x`, but it can assign one.
-    if (tokens_.is_assignment(token)) text_[token] = "=";
-    if (!tokens_.is(token, "?")) return;
-    // Two objects of one class have no common type if their address spaces differ. Copies of them have none.
-    int depth = 0;
-    for (std::size_t i = token; i < tokens_.size(); i = tokens_.next(i)) {
-      depth += static_cast<int>(tokens_.is(i, "?")) - static_cast<int>(tokens_.is(i, ":"));
-      if (i == token || depth == 0) text_[i] += " __msl::copy_of() =";
-      if (depth == 0) return;
-    }
   }
 
   /// OpenCL points to a function in the generic space, where no template argument is. A parameter that is declared
@@ -230,8 +217,8 @@ class Rewriter {
 
 }  // namespace
 
-std::string to_opencl(const Source& source, const std::set<std::size_t>& awkward) {
-  return Rewriter(source).render(awkward);
+std::string to_opencl(const Source& source, const Obstacles& obstacles) {
+  return Rewriter(source).render(obstacles);
 }
 
 std::string unreserved(const std::string& name) {

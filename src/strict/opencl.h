@@ -1,10 +1,9 @@
 #pragma once
 
-#include <cstddef>
-#include <set>
 #include <string>
 #include <string_view>
 
+#include "strict/obstacles.h"
 #include "strict/source.h"
 
 namespace anymetal::strict {
@@ -16,9 +15,8 @@ inline constexpr std::string_view rule_prefix = "msl-rule: ";
 /// Goes before a name of the user's that is a keyword of OpenCL.
 inline constexpr std::string_view name_prefix = "__msl_name_";
 
-/// Rewrites MSL as C++ for OpenCL, which has address spaces, so that clang can judge it. The operators at the tokens in
-/// `awkward` get a form that checks less, but that clang accepts with our vectors.
-std::string to_opencl(const Source& source, const std::set<std::size_t>& awkward);
+/// Rewrites MSL as C++ for OpenCL, which has address spaces, so that clang can judge it.
+std::string to_opencl(const Source& source, const Obstacles& obstacles);
 
 std::string unreserved(const std::string& name);
 

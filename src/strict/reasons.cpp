@@ -51,10 +51,13 @@ bool mixes_pointers(const Remark& remark) {
 
 /// `float, 4` for a float4, however it is qualified or packed; empty for a type that is no vector.
 std::string shape_of(std::string_view type) {
-  constexpr std::string_view opening = "vector<";
   const std::size_t open = type.find('<');
-  if (open == npos || !type.substr(0, open + 1).ends_with(opening) || type.find_first_of("*[") != npos) return "";
-  return std::string(type.substr(open + 1, type.find(", ", open) + 2 - open));
+  if (open == npos || !type.substr(0, open).ends_with("vector") || type.find_first_of("*[") != npos) return "";
+  std::string shape(type.substr(open + 1, type.find(", ", open) + 2 - open));
+  // Clang may show either name of an element. Whether Apple's int8_t is `char` or `signed char` is not known.
+  if (shape.starts_with("unsigned ")) shape.replace(0, std::string_view("unsigned ").size(), "u");
+  if (shape.starts_with("signed ")) shape.erase(0, std::string_view("signed ").size());
+  return shape;
 }
 
 bool converts_vector(const Diagnostic& diagnostic) {

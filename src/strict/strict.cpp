@@ -35,20 +35,15 @@ std::vector<const Declaration*> find_kernels(const std::vector<Declaration>& dec
   return kernels;
 }
 
-/// Some operators trip clang only with some types. Each one that did is written another way, and clang runs again.
+/// Obstacles depend on types, so only clang can find them, and one may hide the next.
 std::vector<Diagnostic> diagnose(const Source& source) {
   constexpr int max_runs = 8;
-  std::set<std::size_t> awkward;
+  Obstacles obstacles;
   for (int run = 1;; ++run) {
-    std::vector<Diagnostic> diagnostics = parse_clang_log(run_clang(to_opencl(source, awkward)));
-    const std::size_t known = awkward.size();
-    for (const Diagnostic& diagnostic : diagnostics) {
-      const Remark& main = diagnostic.main;
-      if (main.token && (main.has("incompatible operand types") || main.has("<pseudo-object type>"))) {
-        awkward.insert(*main.token);
-      }
-    }
-    if (awkward.size() == known || run == max_runs) return diagnostics;
+    std::vector<Diagnostic> diagnostics = parse_clang_log(run_clang(to_opencl(source, obstacles)));
+    Obstacles found = find_obstacles(source, diagnostics, obstacles);
+    if (found == obstacles || run == max_runs) return diagnostics;
+    obstacles = std::move(found);
   }
 }
 

@@ -55,6 +55,14 @@ __MSL_VECTOR_SIZES(__MSL_GEOMETRY, half) __MSL_VECTOR_SIZES(__MSL_GEOMETRY, floa
 half3 cross(half3, half3);
 float3 cross(float3, float3);
 
+// A bfloat converts to float, where C++ would find the integer overloads just as good.
+template <class T, class... More>
+using __float_for_bfloats = __msl::when<(__is_same(T, bfloat) && ... && __is_same(More, bfloat)), float>;
+template <class T> __float_for_bfloats<T> abs(T);
+template <class A, class B> __float_for_bfloats<A, B> min(A, B);
+template <class A, class B> __float_for_bfloats<A, B> max(A, B);
+template <class A, class B, class C> __float_for_bfloats<A, B, C> clamp(A, B, C);
+
 namespace fast { __MSL_SIZES(__MSL_MATH, float) __MSL_VECTOR_SIZES(__MSL_GEOMETRY, float) }
 namespace precise { __MSL_SIZES(__MSL_MATH, float) __MSL_VECTOR_SIZES(__MSL_GEOMETRY, float) }
 

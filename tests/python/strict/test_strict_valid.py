@@ -69,6 +69,11 @@ VALID = {
     "matrices": ("", "float4x4 m(1); m[1][2] = 3; v = m * v; simdgroup_float8x8 s; simdgroup_load(s, (device float*)out);"),
     "arrays": ("constant array<int, 2> sizes = {1, 2};", "array<float4, 2> a = {v, v}; a[i].x = sizes[i];"),
     "bit-fields and unions": ("struct B { uint a : 3; }; union U { float f; uint u; };", "B b{1}; U u; u.u = b.a;"),
+    "temporaries for references": (
+        "void f(const thread short& n); void f(const thread short& n) {} void g(thread const float4& x) {}",
+        "f(i); f(1); g(v * 2); g(v.wzyx);",
+    ),
+    "math on bfloats": ("", "bfloat b = 0; b = bfloat(abs(b) + max(b, b) + exp(b));"),
     "math": ("", "half h = sqrt(half(v.x)); v.x = clamp(v.x, 0.0, 1.0) + max(v.y, 0.0f) + fast::exp(h) + abs(int(i));"),
     "the freedoms of Apple's headers": (
         "#pragma METAL internals : enable\nstruct Derived : Pair {};\n#pragma METAL internals : disable\n",
@@ -82,7 +87,7 @@ BEYOND_THE_CHECK = {
     "a sampler": ("constexpr sampler nearest(coord::pixel);", ""),
     "a vertex function": ("vertex float4 f(uint id [[vertex_id]]) { return float4(id); }", ""),
     "a private builtin": ("", "v.x = __metal_fabs(v.y, __METAL_FAST_MATH__);"),
-    "a converted temporary": ("void f(const thread short& n) {}", "f(i);"),
+    "vectors of int8_t": ("", "char4 c = vec<int8_t, 4>(1);"),
     "a string": ("void f(constant char* text) {}", 'f("text");'),
 }
 
