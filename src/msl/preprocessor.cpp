@@ -38,6 +38,7 @@ std::string text_for_wave(std::string_view text) {
   for (std::size_t i = 0; i < text.size();) {
     if (!is_word_character(text[i])) {
       if (text.substr(i, 2) != "\r\n") result += text[i];
+      if (text.substr(i, 3) == "<::") result += ' ';  // Wave would read the digraph `<:`.
       ++i;
       continue;
     }

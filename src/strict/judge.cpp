@@ -58,7 +58,7 @@ class Judge {
                (!rule && (has_gap_ || !is_plain_cpp(diagnostic)))) {
       leave_unchecked(finding);
     }
-    has_gap_ = has_gap_ || finding.kind == Kind::Unchecked;
+    has_gap_ = has_gap_ || finding.kind == Kind::Unchecked || diagnostic.main.text.starts_with("expected ");
     return finding;
   }
 

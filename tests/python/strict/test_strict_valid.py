@@ -74,6 +74,7 @@ VALID = {
         "f(i); f(1); g(v * 2); g(v.wzyx);",
     ),
     "math on bfloats": ("", "bfloat b = 0; b = bfloat(abs(b) + max(b, b) + exp(b));"),
+    "no digraph": ("template <class T> ::metal::enable_if_t<::metal::is_integral_v<T>> f(T) {}", "f(i);"),
     "math": ("", "half h = sqrt(half(v.x)); v.x = clamp(v.x, 0.0, 1.0) + max(v.y, 0.0f) + fast::exp(h) + abs(int(i));"),
     "the freedoms of Apple's headers": (
         "#pragma METAL internals : enable\nstruct Derived : Pair {};\n#pragma METAL internals : disable\n",
