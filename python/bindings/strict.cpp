@@ -35,7 +35,8 @@ std::vector<StrictFinding> check(nb::handle source, nb::handle path, nb::handle 
 void bind_strict(nb::module_& module) {
   using Finding = StrictFinding;
   nb::class_<Finding>(module, "StrictFinding", nb::is_final(), "What check_strict refuses, or cannot judge.")
-      .def_prop_ro("kind", [](const Finding& self) { return self.kind == Finding::Kind::Error ? "error" : "unchecked"; })
+      .def_prop_ro("kind",
+                   [](const Finding& self) { return self.kind == Finding::Kind::Error ? "error" : "unchecked"; })
       .def_prop_ro("file", [](const Finding& self) { return from_file_name(self.location.file); })
       .def_prop_ro("line", [](const Finding& self) { return self.location.line; })
       .def_prop_ro("reason", [](const Finding& self) { return to_str(self.reason); })

@@ -16,10 +16,9 @@ constexpr int max_index = 30;
 
 /// The built-in arguments that must all have one number of dimensions.
 bool is_grid_position(std::string_view attribute) {
-  constexpr std::array names{"thread_position_in_grid",      "thread_position_in_threadgroup",
-                             "threadgroup_position_in_grid", "threads_per_grid",
-                             "threads_per_threadgroup",      "dispatch_threads_per_threadgroup",
-                             "threadgroups_per_grid"};
+  constexpr std::array names{
+      "thread_position_in_grid", "thread_position_in_threadgroup",   "threadgroup_position_in_grid", "threads_per_grid",
+      "threads_per_threadgroup", "dispatch_threads_per_threadgroup", "threadgroups_per_grid"};
   return std::ranges::find(names, attribute) != names.end();
 }
 
@@ -106,10 +105,11 @@ class Signature {
 
   void check_slot(const Parameter& parameter, const msl::Attribute& attribute) {
     const bool is_buffer = attribute.name == "buffer";
-    require(attribute.token,
-            fmt::format("{} || __msl::is_struct<{}>", points_to(parameter, is_buffer ? "buffer" : "group"), parameter.type),
-            fmt::format("[[{}]] needs a pointer or reference to {} memory", attribute.name,
-                        is_buffer ? "device or constant" : "threadgroup"));
+    require(
+        attribute.token,
+        fmt::format("{} || __msl::is_struct<{}>", points_to(parameter, is_buffer ? "buffer" : "group"), parameter.type),
+        fmt::format("[[{}]] needs a pointer or reference to {} memory", attribute.name,
+                    is_buffer ? "device or constant" : "threadgroup"));
     const std::string index = fmt::format("long({})", spell(attribute.arguments));
     require(attribute.token, fmt::format("{0} >= 0 && {0} <= {1}", index, max_index),
             fmt::format("the {} index of {} is not between 0 and {}", attribute.name, parameter.label, max_index));

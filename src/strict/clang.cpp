@@ -31,13 +31,13 @@ std::vector<fs::path> find_candidates() {
 }
 
 std::vector<std::string> command_for(const fs::path& clang, const fs::path& input) {
-  return {clang, "-x", "clcpp", "-cl-std=clc++2021", "-cl-no-stdinc", "-fsyntax-only", "-fdeclspec", "-Ulinux", "-Uunix",
-          // One target for all hosts, which has half and bfloat, and a signed char.
-          "--target=x86_64-linux-gnu",
-          // The log is read by a program.
-          "-ferror-limit=0", "-ftemplate-backtrace-limit=0", "-fno-caret-diagnostics", "-fno-color-diagnostics",
-          "-fno-spell-checking", "-fno-elide-type", "-fno-diagnostics-show-option", "-Wimplicit-float-conversion",
-          input};
+  return {
+      clang, "-x", "clcpp", "-cl-std=clc++2021", "-cl-no-stdinc", "-fsyntax-only", "-fdeclspec", "-Ulinux", "-Uunix",
+      // One target for all hosts, which has half and bfloat, and a signed char.
+      "--target=x86_64-linux-gnu",
+      // The log is read by a program.
+      "-ferror-limit=0", "-ftemplate-backtrace-limit=0", "-fno-caret-diagnostics", "-fno-color-diagnostics",
+      "-fno-spell-checking", "-fno-elide-type", "-fno-diagnostics-show-option", "-Wimplicit-float-conversion", input};
 }
 
 }  // namespace

@@ -27,8 +27,8 @@ std::vector<Diagnostic> parse_clang_log(std::string_view log) {
   std::vector<Diagnostic> diagnostics;
   std::istringstream lines{std::string(log)};
   for (std::string line; std::getline(lines, line);) {
-    const std::size_t label = std::min({line.find(": error: "), line.find(": fatal error: "), line.find(": warning: "),
-                                        line.find(": note: ")});
+    const std::size_t label = std::min(
+        {line.find(": error: "), line.find(": fatal error: "), line.find(": warning: "), line.find(": note: ")});
     if (label == npos) continue;
     Remark remark{.text = line.substr(line.find(": ", label + 2) + 2)};
     if (line.starts_with(token_file)) {

@@ -80,8 +80,8 @@ class Scanner {
 
   void scan_block(Range block, Place place) {
     for (std::size_t i = block.begin; i < block.end; i = tokens_.next(i)) {
-      const bool starts = i == block.begin || tokens_.is(i - 1, {";", "}"}) ||
-                          tokens_[i - 1].kind == msl::Token::Kind::Pragma;
+      const bool starts =
+          i == block.begin || tokens_.is(i - 1, {";", "}"}) || tokens_[i - 1].kind == msl::Token::Kind::Pragma;
       // With no semicolon ahead, these braces hold a list of values.
       if (starts && tokens_.find({i, block.end}, {";"}) != block.end) scan_statement({i, block.end}, place);
       if (tokens_.is(i, "for") && tokens_.is(i + 1, "(")) scan_statement(tokens_.inside(i + 1), place);

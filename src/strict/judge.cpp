@@ -85,7 +85,8 @@ class Judge {
     if (!source_.includes_library && is_known) {
       finding.reason = fmt::format("'{}' needs #include <metal_stdlib>", name);
     } else if (is_known && !is_qualified && !uses_namespace_before(finding.token)) {
-      finding.reason = fmt::format("'{0}' is in namespace 'metal': write metal::{0}, or 'using namespace metal;'", name);
+      finding.reason =
+          fmt::format("'{0}' is in namespace 'metal': write metal::{0}, or 'using namespace metal;'", name);
     } else if (is_type || is_qualified || could_be_in_library(name, finding.token)) {
       finding.kind = Kind::Unchecked;
       finding.reason = fmt::format("'{}' is not declared here, and the check does not know whether Apple has it", name);
@@ -123,7 +124,7 @@ class Judge {
 
   const Source& source_;
   const Tokens& tokens_;
-  bool has_gap_ = false;     ///< Clang has dropped some code, so a later error that breaks no rule may follow from that.
+  bool has_gap_ = false;  ///< Clang has dropped some code, so a later error that breaks no rule may follow from that.
   bool lacks_type_ = false;  ///< Clang has put `int` for a type, so any later error may follow from that.
 };
 

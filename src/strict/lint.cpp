@@ -117,10 +117,12 @@ class Linter {
       const bool is_field = declared.place == Place::Member && !has("static");
       const bool is_aliased = !space && !has("*") && !has("auto") && may_name_space(declared.type);
       if (is_function || is_field || is_aliased || where == "constant" || has("sampler") || has("&")) return;
-      refuse(declared.name, fmt::format("'{}' is outside any function, so it must be in the 'constant' address space", name));
+      refuse(declared.name,
+             fmt::format("'{}' is outside any function, so it must be in the 'constant' address space", name));
     } else if (where == "threadgroup") {
       if (declared.place == Place::Kernel) return;
-      refuse(declared.name, fmt::format("threadgroup variable '{}' must be declared in a kernel: pass a pointer to it", name));
+      refuse(declared.name,
+             fmt::format("threadgroup variable '{}' must be declared in a kernel: pass a pointer to it", name));
     } else if (where == "device" || (where == "constant" && !has("static"))) {
       refuse(declared.name, fmt::format("local variable '{}' cannot be in the '{}' address space", name, where));
     } else if (has("static") && !has("constexpr") && where != "constant" && !tokens_.is(declared.name + 1, "(")) {
@@ -144,8 +146,8 @@ class Linter {
       } else if (*index < 0 || *index > max_index) {
         refuse(attribute->token, fmt::format("function constant index {} is not between 0 and {}", *index, max_index));
       } else if (const auto [other, is_new] = names.emplace(*index, constant.name); !is_new) {
-        refuse(attribute->token,
-               fmt::format("function constants '{}' and '{}' both have index {}", other->second, constant.name, *index));
+        refuse(attribute->token, fmt::format("function constants '{}' and '{}' both have index {}", other->second,
+                                             constant.name, *index));
       }
     }
   }
@@ -154,9 +156,11 @@ class Linter {
     std::set<std::pair<std::vector<std::string>, std::string>> names;
     for (const Declaration& declaration : source_.declarations) {
       std::string name = host_name(tokens_, declaration);
-      const bool is_plain = name.empty() && declaration.is_kernel && declaration.body && !declaration.template_parameters;
+      const bool is_plain =
+          name.empty() && declaration.is_kernel && declaration.body && !declaration.template_parameters;
       if (is_plain) name = declaration.name;
-      if (name.empty() || names.emplace(is_plain ? declaration.scope : std::vector<std::string>(), name).second) continue;
+      if (name.empty() || names.emplace(is_plain ? declaration.scope : std::vector<std::string>(), name).second)
+        continue;
       refuse(declaration.name_token, fmt::format("there is already a kernel named '{}'", name));
     }
   }

@@ -128,7 +128,8 @@ class Rewriter {
       if (!tokens_.is(i, "template") || !tokens_.opens(i + 1)) continue;
       const Range parameters = tokens_.inside(i + 1);
       drop_stars(parameters);
-      for (std::size_t word = parameters.begin; word < parameters.end; ++word) parameter_words.insert(tokens_[word].text);
+      for (std::size_t word = parameters.begin; word < parameters.end; ++word)
+        parameter_words.insert(tokens_[word].text);
     }
     for (const Declaration& alias : source_.declarations) {
       if (alias.kind == Declaration::Kind::Alias && parameter_words.contains(alias.declarators.front().name)) {
@@ -222,11 +223,11 @@ std::string to_opencl(const Source& source, const Obstacles& obstacles) {
 }
 
 std::string unreserved(const std::string& name) {
-  constexpr std::array keywords{"global",     "local", "generic",  "read_only",      "write_only",
-                                "read_write", "pipe",  "vec_step", "addrspace_cast", "sampler_t",
+  constexpr std::array keywords{"global",     "local",   "generic",     "read_only",      "write_only",
+                                "read_write", "pipe",    "vec_step",    "addrspace_cast", "sampler_t",
                                 "event_t",    "queue_t", "clk_event_t", "reserve_id_t"};
-  const bool is_reserved = std::ranges::find(keywords, name) != keywords.end() ||
-                           (name.starts_with("image") && name.ends_with("_t"));
+  const bool is_reserved =
+      std::ranges::find(keywords, name) != keywords.end() || (name.starts_with("image") && name.ends_with("_t"));
   return is_reserved ? std::string(name_prefix) + name : name;
 }
 

@@ -56,7 +56,7 @@ std::string shape_of(std::string_view type) {
   std::string shape(type.substr(open + 1, type.find(", ", open) + 2 - open));
   // Clang may show either name of an element. Whether Apple's int8_t is `char` or `signed char` is not known.
   if (shape.starts_with("unsigned ")) shape.replace(0, std::string_view("unsigned ").size(), "u");
-  if (shape.starts_with("signed ")) shape.erase(0, std::string_view("signed ").size());
+  if (shape.starts_with("signed char") || shape.starts_with("int8_t")) shape.replace(0, shape.find(','), "char");
   return shape;
 }
 

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <set>
+#include <tuple>
+#include <utility>
 
 #include "msl/diagnostics.h"
 #include "msl/module.h"
@@ -86,7 +88,8 @@ std::vector<StrictFinding> check(Source source) {
   std::set<std::tuple<std::string, std::uint32_t, std::string>> seen;
   for (const Finding& finding : merge(tokens, lint(source), judge(source, diagnose(source)))) {
     const SourceLocation location = tokens.location(finding.token);
-    if (seen.emplace(location.file, location.line, finding.reason).second) findings.push_back(describe(tokens, finding));
+    if (seen.emplace(location.file, location.line, finding.reason).second)
+      findings.push_back(describe(tokens, finding));
   }
   return findings;
 }

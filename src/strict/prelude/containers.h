@@ -3,9 +3,13 @@
 
 #include "vectors.h"
 
-#define __MSL_ELEMENTS(space, qualifier)                                                        \
-  constexpr space __element& operator[](size_t i) qualifier { return (space __element&)__elements[i]; } \
-  constexpr const space __element& operator[](size_t i) const qualifier { return (const space __element&)__elements[i]; }
+#define __MSL_ELEMENTS(space, qualifier)                                  \
+  constexpr space __element& operator[](size_t i) qualifier {             \
+    return (space __element&)__elements[i];                               \
+  }                                                                       \
+  constexpr const space __element& operator[](size_t i) const qualifier { \
+    return (const space __element&)__elements[i];                         \
+  }
 #define __MSL_ITERATORS(space, qualifier) \
   space T* data() qualifier;              \
   space T* begin() qualifier;             \
@@ -43,8 +47,7 @@ struct matrix {
   constexpr matrix(__element, __element) __MSL_REFUSE_IF(Columns != 2, "wrong number of columns") : __elements{} {}
   constexpr matrix(__element, __element, __element) __MSL_REFUSE_IF(Columns != 3, "wrong number of columns")
       : __elements{} {}
-  constexpr matrix(__element, __element, __element, __element)
-      __MSL_REFUSE_IF(Columns != 4, "wrong number of columns")
+  constexpr matrix(__element, __element, __element, __element) __MSL_REFUSE_IF(Columns != 4, "wrong number of columns")
       : __elements{} {}
 
   __MSL_EACH_SPACE(__MSL_ELEMENTS)
@@ -75,7 +78,7 @@ matrix<T, Rows, Columns> transpose(matrix<T, Columns, Rows>);
 template <class T, int N>
 T determinant(matrix<T, N, N>);
 
-#define __MSL_MATRICES(T, C)           \
+#define __MSL_MATRICES(T, C)        \
   using T##C##x2 = matrix<T, C, 2>; \
   using T##C##x3 = matrix<T, C, 3>; \
   using T##C##x4 = matrix<T, C, 4>;

@@ -7,8 +7,7 @@ namespace __msl {
 
 /// What lanes can exchange: no bool, bfloat or 64-bit integer.
 template <class T>
-using lane_value =
-    when<is_one_of<scalar_of<T>, char, signed char, uchar, short, ushort, int, uint, half, float>, T>;
+using lane_value = when<is_one_of<scalar_of<T>, char, signed char, uchar, short, ushort, int, uint, half, float>, T>;
 
 template <class T>
 using same = when<true, T>;
@@ -74,8 +73,8 @@ simdgroup_matrix<T, Columns, Rows> make_filled_simdgroup_matrix(U);
 template <class D, class A, class B>
 void simdgroup_multiply(__msl_thread simdgroup_matrix<D, 8>&, simdgroup_matrix<A, 8>, simdgroup_matrix<B, 8>);
 template <class D, class A, class B, class C>
-void simdgroup_multiply_accumulate(__msl_thread simdgroup_matrix<D, 8>&, simdgroup_matrix<A, 8>,
-                                   simdgroup_matrix<B, 8>, simdgroup_matrix<C, 8>);
+void simdgroup_multiply_accumulate(__msl_thread simdgroup_matrix<D, 8>&, simdgroup_matrix<A, 8>, simdgroup_matrix<B, 8>,
+                                   simdgroup_matrix<C, 8>);
 
 template <class T>
 using uniform = T;
@@ -88,7 +87,8 @@ enum memory_order { memory_order_relaxed };
 
 template <class T>
 struct atomic {
-  static_assert(__msl::is_one_of<T, int, uint, bool, ulong, float>, "an atomic holds an int, uint, bool, ulong or float");
+  static_assert(__msl::is_one_of<T, int, uint, bool, ulong, float>,
+                "an atomic holds an int, uint, bool, ulong or float");
   T __value;
 };
 using atomic_int = atomic<int>;

@@ -71,8 +71,7 @@ __MSL_PREDICATE(is_array, __is_array(T))
 // OpenCL puts `__private` in the type of every local variable.
 __MSL_RELATION(is_same, __is_same(A, B) || __is_same(A, __private __msl::plain<B>) && __is_same(B, __msl::plain<B>) ||
                             __is_same(B, __private __msl::plain<A>) && __is_same(A, __msl::plain<A>))
-__MSL_RELATION(is_convertible,
-               __is_convertible(A, B) && !(__is_same(B, bfloat) && __msl::is_one_of<A, half, float>))
+__MSL_RELATION(is_convertible, __is_convertible(A, B) && !(__is_same(B, bfloat) && __msl::is_one_of<A, half, float>))
 __MSL_TRANSFORM(remove_const, __remove_const(T))
 __MSL_TRANSFORM(remove_volatile, __remove_volatile(T))
 __MSL_TRANSFORM(remove_cv, __remove_cv(T))

@@ -34,16 +34,20 @@ struct with_size<T, 1> {
 template <class T, int N>
 using sized = typename with_size<T, N>::type;
 
-#define __MSL_ARITHMETIC(op)                                                  \
-  friend constexpr V operator op(V a, V b) {                                  \
+#define __MSL_ARITHMETIC(op)                                                       \
+  friend constexpr V operator op(V a, V b) {                                       \
     for (int i = 0; i < N; ++i) a.__values[i] = T(a.__values[i] op b.__values[i]); \
-    return a;                                                                 \
+    return a;                                                                      \
   }
-#define __MSL_SHIFT(op)          \
+#define __MSL_SHIFT(op)                                       \
   template <class U, bool Packed, when<!__is_same(U, T)> = 0> \
-  friend V operator op(V, vector<U, N, Packed>) { return {}; }
-#define __MSL_COMPARISON(op) \
-  friend vector<bool, N> operator op(V, V) { return {}; }
+  friend V operator op(V, vector<U, N, Packed>) {             \
+    return {};                                                \
+  }
+#define __MSL_COMPARISON(op)                 \
+  friend vector<bool, N> operator op(V, V) { \
+    return {};                               \
+  }
 
 /// A base of both the packed and the plain vector, so that they find the same operators.
 template <class T, int N>
@@ -63,18 +67,18 @@ struct operators {
 };
 
 // A property can be read and assigned but has no address, like a component of Apple's vectors.
-#define __MSL_SWIZZLE(name, length, highest, repeats)                                                    \
-  __declspec(property(get = __get_##name, put = __set_##name)) sized<T, length> name;                    \
-  constexpr sized<T, length> __get_##name() const volatile                                               \
-      __MSL_REFUSE_IF(highest >= N, "'." #name "' names a component that this vector lacks") {           \
-    if constexpr (length == 1) return const_cast<const vector*>(this)->__values[highest];                \
-  }                                                                                                      \
-  sized<T, length> __set_##name(sized<T, length>) volatile                                               \
-      __MSL_REFUSE_IF(highest >= N, "'." #name "' names a component that this vector lacks")             \
-          __MSL_REFUSE_IF(repeats, "'." #name "' repeats a component, so it cannot be assigned");
+#define __MSL_SWIZZLE(name, length, highest, repeats)                                                         \
+  __declspec(property(get = __get_##name, put = __set_##name)) sized<T, length> name;                         \
+  constexpr sized<T, length> __get_##name()                                                                   \
+      const volatile __MSL_REFUSE_IF(highest >= N, "'." #name "' names a component that this vector lacks") { \
+    if constexpr (length == 1) return const_cast<const vector*>(this)->__values[highest];                     \
+  }                                                                                                           \
+  sized<T, length> __set_##name(sized<T, length>) volatile __MSL_REFUSE_IF(                                   \
+      highest >= N, "'." #name "' names a component that this vector lacks")                                  \
+      __MSL_REFUSE_IF(repeats, "'." #name "' repeats a component, so it cannot be assigned");
 
 // Clang applies such a condition to a constructor template only if it mentions a parameter.
-#define __MSL_COUNT(count)                                                       \
+#define __MSL_COUNT(count)                                                          \
   __MSL_REFUSE_IF(sizeof(first) && count < N, "too few components for this vector") \
   __MSL_REFUSE_IF(sizeof(first) && count > N, "too many components for this vector")
 
@@ -148,7 +152,7 @@ struct alignas(Packed ? sizeof(T) : sizeof(T) * (N == 3 ? 4 : N)) vector : opera
 
 }  // namespace __msl
 
-#define __MSL_VECTOR(T, N)            \
+#define __MSL_VECTOR(T, N)          \
   using T##N = __msl::vector<T, N>; \
   using packed_##T##N = __msl::vector<T, N, true>;
 #define __MSL_VECTORS(T) __MSL_VECTOR(T, 2) __MSL_VECTOR(T, 3) __MSL_VECTOR(T, 4)
@@ -158,11 +162,11 @@ __MSL_VECTORS(int) __MSL_VECTORS(uint) __MSL_VECTORS(long) __MSL_VECTORS(ulong)
 __MSL_VECTORS(half) __MSL_VECTORS(bfloat) __MSL_VECTORS(float)
 
 namespace metal {
-// clang-format on
+  // clang-format on
 
-template <class T, int N>
-using vec = __msl::vector<T, N>;
-template <class T, int N>
-using packed_vec = __msl::vector<T, N, true>;
+  template <class T, int N>
+  using vec = __msl::vector<T, N>;
+  template <class T, int N>
+  using packed_vec = __msl::vector<T, N, true>;
 
 }  // namespace metal

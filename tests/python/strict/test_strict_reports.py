@@ -13,7 +13,9 @@ from anymetal.cli import app
 HEAD = "#include <metal_stdlib>\nusing namespace metal;\n"
 GOOD = "kernel void k(device float* out) { out[0] = 1; }\n"
 BAD = "kernel void k(device float* out) {\n  float* p = out;\n  double d = 1;\n}\n"
-TEXTURE = HEAD + "kernel void k(texture2d<float> image [[texture(0)]], device float4* out) {\n  *out = image.read(0);\n}\n"
+TEXTURE = (
+    HEAD + "kernel void k(texture2d<float> image [[texture(0)]], device float4* out) {\n  *out = image.read(0);\n}\n"
+)
 
 
 @pytest.fixture(autouse=True)

@@ -28,9 +28,15 @@ VALID = {
         "v = f(v);",
     ),
     "components": ("", "out[i].x += v.y; tile[0].zw = v.xy; v.x++; --v.y; v[i] = out[0][i]; v.xy[0] = 1; v.xyz.x = 2;"),
-    "components of unlike types": ("", "half4 h = half4(v); v.x = i ? h.x : v.y; h.x = v.x; out[0] = float4(h.x, 1, v.zw);"),
+    "components of unlike types": (
+        "",
+        "half4 h = half4(v); v.x = i ? h.x : v.y; h.x = v.x; out[0] = float4(h.x, 1, v.zw);",
+    ),
     "scalars with vectors": ("", "half4 h = 1; h = h * 2.0f + v.x; int2 n = int2(i) << 1; v = max(v, 0.0f) / n.x;"),
-    "packed vectors": ("", "float3 u = *(device packed_float3*)out; u += ((device packed_float3*)out)[1]; v.x = dot(u, u);"),
+    "packed vectors": (
+        "",
+        "float3 u = *(device packed_float3*)out; u += ((device packed_float3*)out)[1]; v.x = dot(u, u);",
+    ),
     "casts of vectors": ("", "v = (float4)int4(v) + static_cast<float4>(as_type<uchar4>(i)) + float4(v > 0);"),
     "lists": ("constant float2 corners[] = {{0, 1}, {1, 0}};", "float4 z = {0}, u = {}; v = {1, 2, 3, 4};"),
     "structs across spaces": ("", "threadgroup Pair s[2]; s[0] = pairs[0]; Pair p = s[0]; *(device Pair*)out = p;"),
@@ -38,7 +44,10 @@ VALID = {
     "null and choice of pointers": ("", "device float4* p = i ? out : nullptr; if (p != nullptr && p) p = 0;"),
     "addresses": ("", "ulong address = (ulong)out; v = *reinterpret_cast<device float4*>(address);"),
     "deduced pointers": ("template <class P> float4 get(P p) { return *p; }", "auto p = out; v = get(p) + get(tile);"),
-    "deduced references": ("", "auto& r = out[0]; r = v; const auto& p = pairs[0]; float a[2] = {}; for (auto x : a) v += x;"),
+    "deduced references": (
+        "",
+        "auto& r = out[0]; r = v; const auto& p = pairs[0]; float a[2] = {}; for (auto x : a) v += x;",
+    ),
     "overloads by space": (
         "float f(device float4* p) { return p->x; } float f(threadgroup float4* p) { return p->y; }",
         "v.x = f(out) + f(tile);",
@@ -66,7 +75,10 @@ VALID = {
         "static constant constexpr int n [[function_constant(0)]]; constant bool has = is_function_constant_defined(n);",
         "if (has) v.x = n;",
     ),
-    "matrices": ("", "float4x4 m(1); m[1][2] = 3; v = m * v; simdgroup_float8x8 s; simdgroup_load(s, (device float*)out);"),
+    "matrices": (
+        "",
+        "float4x4 m(1); m[1][2] = 3; v = m * v; simdgroup_float8x8 s; simdgroup_load(s, (device float*)out);",
+    ),
     "arrays": ("constant array<int, 2> sizes = {1, 2};", "array<float4, 2> a = {v, v}; a[i].x = sizes[i];"),
     "bit-fields and unions": ("struct B { uint a : 3; }; union U { float f; uint u; };", "B b{1}; U u; u.u = b.a;"),
     "temporaries for references": (
