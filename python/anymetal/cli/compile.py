@@ -33,7 +33,7 @@ def compile_kernels(
         bool,
         typer.Option(
             "--strict",
-            help="First refuse what Apple's compiler would. Alone, it only checks the file. It needs clang 19 or later.",
+            help="First refuse what Apple's compiler would. Alone, it only checks. It needs clang 19 or later.",
         ),
     ] = False,
     include_dirs: sources.IncludeOption = None,

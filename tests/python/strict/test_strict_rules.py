@@ -1,4 +1,4 @@
-"""Each fault is reported at its line and for its reason, and its repaired twin passes. The kernels are model-written."""
+"""Each fault is reported at its line with its reason, and its repaired twin passes. The kernels are model-written."""
 
 import pytest
 
@@ -97,6 +97,8 @@ IN_PROGRAM = [
     ("struct Shape { virtual float area(); };", "struct Shape { float area(); };", "no 'virtual'"),
     ("struct Triple : Pair { float c; };", "struct Triple { Pair pair; float c; };", "no derived classes"),
     ("void f() { threadgroup int n; }", "kernel void f() { threadgroup int n; }", "must be declared in a kernel"),
+    ("kernel void f() {} kernel void f(device int* p) {}", "kernel void f() {}", "already a kernel named 'f'"),
+    ("constant int n [[function_constant(0)]] = 1;", "constant int n [[function_constant(0)]];", "an initialiser"),
     ("kernel int f() { return 0; }", "kernel void f() {}", "must return void"),
     ("constant Pair p [[function_constant(0)]];", "constant float2 p [[function_constant(0)]];", "scalar or a vector"),
     (

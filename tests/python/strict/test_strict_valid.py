@@ -72,7 +72,7 @@ VALID = {
         "both<twice, twice<float4>>(v);",
     ),
     "function constants": (
-        "static constant constexpr int n [[function_constant(0)]]; constant bool has = is_function_constant_defined(n);",
+        "static constant constexpr int n [[function_constant(0)]];constant bool has = is_function_constant_defined(n);",
         "if (has) v.x = n;",
     ),
     "matrices": (
