@@ -130,7 +130,7 @@ bool is_library_name(const std::string& name) {
 
 std::optional<std::string> broken_rule(const Diagnostic& diagnostic) {
   const Remark& main = diagnostic.main;
-  const std::string text = in_msl_terms(main.text);
+  std::string text = in_msl_terms(main.text);
   if (!diagnostic.is_error) {
     if (!text.starts_with("implicit conversion loses") || !main.has("__bf16") || !main.token) return std::nullopt;
     return "a float does not convert to bfloat implicitly, and math functions return float: write bfloat(...)";
