@@ -35,10 +35,13 @@ bool is_word_character(char c) {
 std::string text_for_wave(std::string_view text) {
   if (text.starts_with("\xEF\xBB\xBF")) text.remove_prefix(3);
   std::string result;
+  bool in_line_directive = false;
   for (std::size_t i = 0; i < text.size();) {
     if (!is_word_character(text[i])) {
       if (text.substr(i, 2) != "\r\n") result += text[i];
       if (text.substr(i, 3) == "<::") result += ' ';  // Wave would read the digraph `<:`.
+      // Wave miscounts the line breaks inside the first token after `#line`, so that token is a space.
+      if (text[i] == '\n' && std::exchange(in_line_directive, false)) result += ' ';
       ++i;
       continue;
     }
@@ -48,6 +51,10 @@ std::string text_for_wave(std::string_view text) {
       if (is_number && text[i] == '\'' && i + 1 < text.size() && is_word_character(text[i + 1])) continue;
       if (!is_word_character(text[i])) break;
       word += text[i];
+    }
+    if (word == "line") {
+      const std::size_t before = result.find_last_not_of(" \t");
+      in_line_directive = in_line_directive || (before != std::string::npos && result[before] == '#');
     }
     result += word == "_Pragma" ? pragma_operator : word == "__cplusplus" ? language_version : word;
   }

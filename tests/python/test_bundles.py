@@ -71,6 +71,8 @@ def source_file(tmp_path):
 
 
 def test_a_bundle_runs_with_no_compiler_and_no_cache(device, bundle, source_file, tmp_path):
+    if device.name.startswith("metal"):
+        pytest.skip("Metal's compiler is part of the system")
     (tmp_path / "k.amlib").write_bytes(bundle)
     (tmp_path / "empty").mkdir()
     bare = {"PATH": tmp_path / "empty", "ANYMETAL_CXX": "", "ANYMETAL_CACHE_DIR": tmp_path / "cache"}
@@ -177,6 +179,8 @@ def test_a_pipeline_tells_its_limits(device):
 
 
 def test_the_disk_cache_is_shared_by_processes_and_heals(device, source_file, tmp_path):
+    if device.name.startswith("metal"):
+        pytest.skip("Metal keeps compiled code on disk itself")
     cache = tmp_path / "new" / "cache"
 
     def compiles_of(processes):

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import shlex
 import subprocess
 import sys
 import time
@@ -82,7 +83,7 @@ def test_metal_reflects_a_metallib(metal, metallib):
 
 def test_the_command_line_runs_a_metallib(metallib, tmp_path):
     np.save(tmp_path / "x.npy", np.float32([1, 2]))
-    arguments = "affine x.npy out:y.npy:float32:2 --threads 2 --constant line=2,1 --device metal".split()
+    arguments = shlex.split("affine x.npy out:y.npy:float32:2 --threads 2 --constant line=2,1 --device metal")
     subprocess.run([sys.executable, "-m", "anymetal", "run", metallib, *arguments], cwd=tmp_path, check=True)
     assert np.load(tmp_path / "y.npy").tolist() == [3, 5]
 

@@ -77,6 +77,11 @@ def test_joined_includes_mean_the_same(tmp_path_factory, main, headers):
     assert preprocessed(joined) == preprocessed(folder / "main.metal", f"-I{folder}", "-DGIVEN=1 + 1")
 
 
+@pytest.mark.parametrize("after", ["/* one\ntwo\nthree */", "#include \\\n\\\n<metal_stdlib>"])
+def test_lines_are_counted_rightly_after_a_line_directive(after):
+    assert am.Module(f"#line 500\n{after}\n{KERNEL}").kernels[0].line == 503
+
+
 def test_the_source_is_left_as_it_was_written():
     source = (
         "#include <metal_stdlib>\n#define N 4 // four\n#if __has_attribute(x)\n#endif\n"

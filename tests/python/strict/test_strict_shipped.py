@@ -1,6 +1,8 @@
 """Every kernel that AnyMetal ships or shows passes the strict check, with nothing left unchecked."""
 
 import re
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -35,6 +37,14 @@ def test_the_search_finds_kernels():
 @pytest.mark.parametrize("path", METAL_FILES, ids=label)
 def test_a_metal_file(path):
     assert am.check_strict(path=path, include_dirs=[ROOT / "src/ops"]) == []
+
+
+@pytest.mark.parametrize("path", METAL_FILES, ids=label)
+def test_apples_own_compiler_takes_a_metal_file(path):
+    metal = ["xcrun", "-sdk", "macosx", "metal"]
+    if sys.platform != "darwin" or subprocess.run([*metal, "--version"], capture_output=True, check=False).returncode:
+        pytest.skip("it needs the Metal compiler of Xcode")
+    subprocess.run([*metal, "-std=metal3.1", "-fsyntax-only", "-I", ROOT / "src/ops", path], check=True)
 
 
 @pytest.mark.parametrize("path", [path for path in HOST_FILES if KERNEL.search(path.read_text())], ids=label)
