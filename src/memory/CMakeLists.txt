@@ -1,0 +1,12 @@
+anymetal_add_layer(memory
+  block_reuse.cpp
+  greedy.cpp
+  limits.cpp
+  packing.cpp
+  parts.cpp
+  planner.cpp
+  requests.cpp
+  scope.cpp
+  search.cpp
+  steps.cpp
+  verify.cpp)
