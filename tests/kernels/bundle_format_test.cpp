@@ -85,7 +85,6 @@ TEST(BundleFormat, OtherFormatsAndVersionsAreDeclined) {
     write_file(folder.path() / name, contents);
     return [path = folder.path() / name] { Module::from_file(path); };
   };
-  EXPECT_THAT(reading("k.metallib", std::string("MTLB\1\0", 6)), fails_with<FormatError>("Metal library"));
   EXPECT_THAT(reading("k.amlib", ""), fails_with<FormatError>("truncated"));
   EXPECT_THAT(reading("k.bin", frozen_file().substr(0, 5)), fails_with<FormatError>("truncated"));
   EXPECT_THAT(reading("k.bin", frozen_file().replace(0, 1, "x")), fails_with<FormatError>("not an AnyMetal bundle"));

@@ -1,8 +1,8 @@
 """What only Metal has. These run on a Mac, and on the emulator."""
 
 import os
-import shutil
 import shlex
+import shutil
 import subprocess
 import sys
 import time
