@@ -20,9 +20,11 @@ nanobind_add_module(anymetal_python NOMINSIZE NB_SUPPRESS_WARNINGS
   bindings/kernels.cpp
   bindings/llm.cpp
   bindings/mapping.cpp
+  bindings/memory_scope.cpp
   bindings/module.cpp
   bindings/operands.cpp
   bindings/ops.cpp
+  bindings/planner.cpp
   bindings/queue.cpp
   bindings/reflection.cpp
   bindings/sources.cpp

@@ -1,6 +1,7 @@
 find_package(GTest REQUIRED)
 include(GoogleTest)
 
+add_subdirectory(memory)
 add_subdirectory(msl)
 add_subdirectory(kernels)
 add_subdirectory(runtime)

@@ -1,6 +1,6 @@
 """Run Metal Shading Language kernels on Apple GPUs, NVIDIA GPUs and the CPU."""
 
-from anymetal import llm
+from anymetal import llm, planner
 from anymetal._core import (
     BackendInfo,
     Binding,
@@ -17,6 +17,7 @@ from anymetal._core import (
     KernelInfo,
     Library,
     Mapping,
+    MemoryScope,
     Module,
     NativeHandle,
     ParameterInfo,
@@ -79,6 +80,7 @@ __all__ = [
     "KernelInfo",
     "Library",
     "Mapping",
+    "MemoryScope",
     "Module",
     "NativeHandle",
     "OutOfMemoryError",
@@ -102,6 +104,7 @@ __all__ = [
     "encode_weights",
     "linear",
     "llm",
+    "planner",
     "read_only",
     "read_write",
     "rms_norm",

@@ -1,4 +1,4 @@
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from os import PathLike
 from pathlib import Path
 from types import EllipsisType
@@ -17,6 +17,7 @@ _Constants: TypeAlias = dict[str, Any] | dict[int, Any] | dict[str | int, Any]
 _Kernels: TypeAlias = Sequence[str | tuple[str, _Constants | None]]
 _Source: TypeAlias = str | bytes | bytearray | memoryview
 _Results: TypeAlias = Tensor | Sequence[Tensor] | None
+_Attribute: TypeAlias = bool | int | float | str
 _Memory: TypeAlias = Buffer | Tensor
 _HostData: TypeAlias = ReadableBuffer | NDArray[Any] | np.generic
 _Pattern: TypeAlias = int | bytes | bytearray | np.generic
@@ -148,6 +149,36 @@ def check_strict(
     defines: dict[str, Any] | None = None,
     fast_math: bool = False,
 ) -> list[StrictFinding]: ...
+
+@final
+class MemoryScope:
+    @staticmethod
+    def define(name: str, attributes: dict[str, _Attribute] | None = None) -> MemoryScope: ...
+    @staticmethod
+    def define_if_absent(name: str, attributes: dict[str, _Attribute] | None = None) -> MemoryScope: ...
+    @staticmethod
+    def get(name: str) -> MemoryScope: ...
+    @staticmethod
+    def is_defined(name: str) -> bool: ...
+    @staticmethod
+    def all() -> list[MemoryScope]: ...
+    @property
+    def name(self) -> str: ...
+    @property
+    def attributes(self) -> dict[str, _Attribute]: ...
+    @property
+    def allocation(self) -> Literal["normal", "single", "separate"]: ...
+    def set_attribute(self, key: str, value: _Attribute) -> None: ...
+
+def _pack(items: Iterable[object], seconds: float) -> tuple[list[int], int, int]: ...
+def _verify_packing(items: Iterable[object], offsets: Iterable[int]) -> tuple[list[int], int, int]: ...
+def _plan(
+    requests: Iterable[object], steps: Iterable[object] | None, arenas: Iterable[MemoryScope | str], seconds: float
+) -> tuple[
+    list[tuple[MemoryScope, int | None, int]],
+    list[tuple[int | None, int, int | None]],
+    list[tuple[MemoryScope, int, int]],
+]: ...
 
 @final
 class Module:

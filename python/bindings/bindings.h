@@ -17,6 +17,8 @@ void bind_events(nanobind::module_& module);
 void bind_commands(nanobind::module_& module);
 void bind_queue(nanobind::module_& module);
 void bind_tensor(nanobind::module_& module);
+void bind_memory_scope(nanobind::module_& module);
+void bind_planner(nanobind::module_& module);
 void bind_weights(nanobind::module_& module);
 void bind_ops(nanobind::module_& module);
 void bind_llm(nanobind::module_& module);

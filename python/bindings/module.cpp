@@ -65,6 +65,8 @@ NB_MODULE(_core, module) {
   bind_events(module);
   bind_commands(module);
   bind_queue(module);
+  bind_memory_scope(module);
+  bind_planner(module);
   bind_weights(module);
   bind_ops(module);
   bind_llm(module);

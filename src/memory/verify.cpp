@@ -96,7 +96,8 @@ void verify_plan(std::span<const StorageRequest> requests, const StoragePlan& pl
     const StorageRequest& request = requests[i];
     const auto& [block, offset, overwrites] = plan.placements[i];
     if (request.lifetime.empty()) continue;
-    if (const char* fault = fault_of(request, plan.placements[i], plan)) fail<ArgumentError>("{} {}", describe(i), fault);
+    if (const char* fault = fault_of(request, plan.placements[i], plan))
+      fail<ArgumentError>("{} {}", describe(i), fault);
     if (overwrites) {
       if (!is_allowed_in_place(requests, plan, i, *overwrites)) {
         fail<ArgumentError>("{} cannot take the place of request {}", describe(i), *overwrites);
@@ -111,7 +112,8 @@ void verify_plan(std::span<const StorageRequest> requests, const StoragePlan& pl
       const AllocationProperty property = request.scope.allocation();
       const bool stays_alone =
           property == AllocationProperty::Separate || (property == AllocationProperty::Single && !request.size);
-      if (stays_alone && in_block.size() > 1) fail<ArgumentError>("{} must have a block to itself", describe(claim.owner));
+      if (stays_alone && in_block.size() > 1)
+        fail<ArgumentError>("{} must have a block to itself", describe(claim.owner));
       // In its last step, its bytes are those of the request that overwrites it.
       if (is_overwritten[claim.owner]) --claim.lifetime.end;
     }

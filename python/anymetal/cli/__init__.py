@@ -7,6 +7,7 @@ from anymetal.cli.compile import compile_kernels
 from anymetal.cli.devices import devices
 from anymetal.cli.inspect import inspect
 from anymetal.cli.models import bench, generate
+from anymetal.cli.plan import plan
 from anymetal.cli.run import RunCommand, run
 
 app = typer.Typer(
@@ -21,6 +22,7 @@ app.command("devices")(devices)
 app.command("inspect")(inspect)
 app.command("compile")(compile_kernels)
 app.command("run", cls=RunCommand)(run)
+app.command("plan")(plan)
 app.command("generate")(generate)
 app.command("bench")(bench)
 
