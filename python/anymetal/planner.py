@@ -45,7 +45,7 @@ class Request(NamedTuple):
 
 
 class Step(NamedTuple):
-    """`in_place` has pairs (output, input), where each element of the input is read only to write that of the output."""
+    """`in_place` has pairs (output, input). Each element of the input is read only to write that of the output."""
 
     reads: Sequence[int] = ()
     writes: Sequence[int] = ()

@@ -65,7 +65,9 @@ def test_a_signal_ends_a_long_search():
         raise InterruptedError
 
     rng = random.Random(1)
-    items = [(begin, begin + rng.randrange(1, 900), rng.randrange(1, 999), rng.randrange(1, 99)) for begin in range(900)]
+    items = [
+        (begin, begin + rng.randrange(1, 900), rng.randrange(1, 999), rng.randrange(1, 99)) for begin in range(900)
+    ]
     previous, start = signal.signal(signal.SIGALRM, interrupt), time.monotonic()
     try:
         signal.setitimer(signal.ITIMER_REAL, 0.3)

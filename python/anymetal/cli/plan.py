@@ -56,7 +56,9 @@ def plan(
         print_json({**sizes, "offsets_were_given": bool(given), "seconds": elapsed})
     else:
         print(_summary(packing))
-        print("The file's own offsets are valid; remove them to plan again." if given else f"Planned in {elapsed:.3f} s.")
+        print(
+            "The file's own offsets are valid; remove them to plan again." if given else f"Planned in {elapsed:.3f} s."
+        )
 
 
 def _with_names(message: str, table: BufferTable) -> str:
