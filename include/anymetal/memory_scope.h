@@ -47,7 +47,7 @@ class MemoryScope {
     const std::optional<Attribute> value = attribute_like(key, T{});
     return value ? std::optional(std::get<T>(*value)) : std::nullopt;
   }
-  /// Plans may rely on an attribute, so one that is set cannot get another value.
+  /// Plans may rely on an attribute, so one that is set cannot get another value, and "allocation" cannot be set.
   void set_attribute(std::string_view key, const Attribute& value) const;
 
   /// Refuses an "allocation" attribute of the wrong type or value.

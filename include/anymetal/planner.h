@@ -37,7 +37,7 @@ struct PlanStep {
 };
 
 struct PlanOptions {
-  /// Normal scopes to plan as though they were single allocations.
+  /// Normal scopes to plan as single allocations, tiny requests too, if all their sizes are known.
   std::vector<MemoryScope> arenas;
   PackOptions search;  ///< For each scope that is packed.
 };

@@ -41,7 +41,9 @@ std::optional<std::size_t> BlockReuse::take_free(std::optional<std::uint64_t> si
   }
   auto found = free_by_size_.lower_bound(*size);
   if (found == free_by_size_.end() || !are_close(*size, found->first)) {
-    if (found == free_by_size_.begin() || !are_close((--found)->first, *size)) return std::nullopt;
+    if (found == free_by_size_.begin()) return std::nullopt;
+    --found;
+    if (!are_close(found->first, *size)) return std::nullopt;
   }
   return free_by_size_.extract(found).mapped();
 }

@@ -119,39 +119,63 @@ Offsets pack_bottom_up(const Part& part) {
   return offsets;
 }
 
-/// Puts each box, from the largest down, into the lowest gap among those that it overlaps. Gives nothing where so many
-/// boxes overlap that this would take quadratic time.
-std::optional<Offsets> pack_largest_first(const Part& part) {
-  const std::vector<Box>& boxes = part.boxes;
-  constexpr std::size_t most_overlaps_per_box = 64;
-  // Boxes are in the order of their beginnings, so the later ones that overlap a box come right after it.
-  const auto end_of_overlaps = [&](std::size_t i) {
-    const auto after = std::ranges::partition_point(boxes, [&](const Box& box) { return box.begin < boxes[i].end; });
-    return static_cast<std::size_t>(after - boxes.begin());
-  };
+/// Boxes are in the order of their beginnings, so the later ones that overlap a box come right after it.
+std::size_t end_of_overlaps(const std::vector<Box>& boxes, std::size_t i) {
+  std::size_t end = i + 1;
+  while (end < boxes.size() && boxes[end].begin < boxes[i].end) ++end;
+  return end;
+}
+
+/// Whether few enough pairs of boxes overlap for first fit to be quick.
+bool is_sparse(const std::vector<Box>& boxes) {
+  const std::size_t most_pairs = std::max<std::size_t>(64 * boxes.size(), 500'000);
   std::size_t pairs = 0;
-  for (std::size_t i = 0; i < boxes.size(); ++i) pairs += end_of_overlaps(i) - i - 1;
-  if (pairs > most_overlaps_per_box * boxes.size()) return std::nullopt;
+  for (std::size_t i = 0; i < boxes.size() && pairs <= most_pairs; ++i) pairs += end_of_overlaps(boxes, i) - i - 1;
+  return pairs <= most_pairs;
+}
 
-  const auto goes_first = [&](std::size_t a, std::size_t b) {
-    return std::tie(boxes[b].size, a) < std::tie(boxes[a].size, b);
-  };
-  std::vector<std::vector<std::size_t>> placed_before(boxes.size());
-  for (std::size_t i = 0; i < boxes.size(); ++i) {
-    for (std::size_t j = i + 1, end = end_of_overlaps(i); j < end; ++j) {
-      goes_first(i, j) ? placed_before[j].push_back(i) : placed_before[i].push_back(j);
+/// Puts each box into the lowest gap among those that overlap it and have a higher `key`.
+///
+/// A box can be placed as soon as those are. Doing so in the order of time, not of keys, keeps to the processor's
+/// cache.
+template <class Key>
+Offsets pack_first_fit(const std::vector<Box>& boxes, const Key& key) {
+  const auto for_each_pair = [&](const auto& visit) {
+    for (std::size_t i = 0; i < boxes.size(); ++i) {
+      for (std::size_t j = i + 1, end = end_of_overlaps(boxes, i); j < end; ++j) {
+        key(boxes[i]) < key(boxes[j]) ? visit(i, j) : visit(j, i);
+      }
     }
-  }
-  std::vector<std::size_t> order(boxes.size());
-  std::iota(order.begin(), order.end(), 0);
-  std::ranges::sort(order, goes_first);
+  };
+  // The boxes that go before box i are leaders[starts[i]] up to leaders[starts[i + 1]].
+  std::vector<std::size_t> starts(boxes.size() + 1);
+  for_each_pair([&](std::size_t box, std::size_t /*leader*/) { ++starts[box]; });
+  std::partial_sum(starts.begin(), starts.end(), starts.begin());
+  std::vector<std::uint32_t> leaders(starts.back());
+  for_each_pair([&](std::size_t box, std::size_t leader) { leaders[--starts[box]] = leader; });
 
-  Offsets offsets(boxes.size());
-  for (const std::size_t i : order) {
-    std::ranges::sort(placed_before[i], {}, [&](std::size_t other) { return offsets[other]; });
-    for (const std::size_t other : placed_before[i]) {
-      if (offsets[i] + boxes[i].size <= offsets[other]) break;
-      offsets[i] = std::max(offsets[i], boxes[i].aligned(offsets[other] + boxes[other].size));
+  constexpr std::uint64_t unplaced = std::numeric_limits<std::uint64_t>::max();
+  Offsets offsets(boxes.size(), unplaced);
+  std::vector<std::size_t> waiting(boxes.size());
+  std::iota(waiting.rbegin(), waiting.rend(), 0);
+  std::vector<std::pair<std::uint64_t, std::uint64_t>> taken;
+  while (!waiting.empty()) {
+    const std::size_t i = waiting.back();
+    if (offsets[i] != unplaced) {
+      waiting.pop_back();
+      continue;
+    }
+    taken.clear();
+    for (const std::size_t leader : std::span(leaders).subspan(starts[i], starts[i + 1] - starts[i])) {
+      if (offsets[leader] == unplaced) waiting.push_back(leader);
+      taken.emplace_back(offsets[leader], boxes[leader].size);
+    }
+    if (waiting.back() != i) continue;
+    std::ranges::sort(taken);
+    offsets[i] = 0;
+    for (const auto& [offset, size] : taken) {
+      if (offsets[i] + boxes[i].size <= offset) break;
+      offsets[i] = std::max(offsets[i], boxes[i].aligned(offset + size));
     }
   }
   return offsets;
@@ -160,10 +184,18 @@ std::optional<Offsets> pack_largest_first(const Part& part) {
 }  // namespace
 
 Offsets pack_greedily(const Part& part) {
-  Offsets bottom_up = pack_bottom_up(part);
-  std::optional<Offsets> largest_first = pack_largest_first(part);
-  if (largest_first && part.height_of(*largest_first) < part.height_of(bottom_up)) return std::move(*largest_first);
-  return bottom_up;
+  const std::vector<Box>& boxes = part.boxes;
+  Offsets best = pack_bottom_up(part);
+  if (part.height_of(best) == std::ranges::max(part.loads) || !is_sparse(boxes)) return best;
+  const auto try_first_fit = [&](const auto& key) {
+    Offsets offsets = pack_first_fit(boxes, key);
+    if (part.height_of(offsets) < part.height_of(best)) best = std::move(offsets);
+  };
+  try_first_fit([](const Box& box) { return box.size; });
+  if (std::ranges::any_of(boxes, [&](const Box& box) { return box.alignment != boxes[0].alignment; })) {
+    try_first_fit([](const Box& box) { return std::pair(box.alignment, box.size); });
+  }
+  return best;
 }
 
 }  // namespace anymetal::memory

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
-#include <memory>
+#include <map>
 
 #include "memory/greedy.h"
 #include "memory/limits.h"
@@ -15,57 +15,63 @@ namespace {
 
 using Clock = std::chrono::steady_clock;
 
-/// About 100 ms on a server's core of 2020.
+/// About 100 ms on one core of a server.
 constexpr std::uint64_t default_work = 40'000'000;
 constexpr std::chrono::milliseconds poll_interval{50};
 
 /// The parts of an arena, each with its best packing so far. Only the highest is worth improving.
 class Arena {
  public:
-  explicit Arena(std::span<const PackItem> items) : parts_(parts_of(items)) {
+  explicit Arena(std::span<const PackItem> items) : by_item_(items.size()), parts_(parts_of(items, by_item_)) {
     for (const Part& part : parts_) {
-      Offsets offsets = pack_greedily(part);
-      const std::uint64_t height = part.height_of(offsets);
-      heap_.push_back({&part, std::move(offsets), height, nullptr});
-      floor_ = std::max(floor_, std::ranges::max(part.loads));
+      keep(heap_.emplace_back(), part, pack_greedily(part));
+      floor_ = std::max(floor_, part.base + std::ranges::max(part.loads));
     }
-    std::ranges::make_heap(heap_, {}, &Packed::rank);
+    std::ranges::make_heap(heap_);
   }
 
   bool may_improve() const {
-    return !heap_.empty() && heap_.front().height > floor_ && heap_.front().offsets.size() <= Search::most_boxes;
+    return !heap_.empty() && heap_.front().top > floor_ && heap_.front().part->boxes.size() <= Search::most_boxes;
   }
   std::uint64_t work() const { return work_; }
+  const std::vector<std::uint64_t>& offsets() const { return by_item_; }
 
   void try_to_improve() {
-    std::ranges::pop_heap(heap_, {}, &Packed::rank);
-    Packed& highest = heap_.back();
-    if (!highest.search) highest.search = std::make_unique<Search>(*highest.part);
-    const std::uint64_t capacity = capacity_below(highest.height);
-    const Search::Outcome outcome = highest.search->attempt(capacity, random_, work_);
+    std::ranges::pop_heap(heap_);
+    const Part& part = *heap_.back().part;
+    Search& search = search_of(part);
+    const std::uint64_t capacity = capacity_below(heap_.back().top);
+    const Search::Outcome outcome = search.attempt(capacity - part.base, random_, work_);
     if (outcome == Search::Outcome::Impossible) floor_ = capacity + 1;
-    if (outcome == Search::Outcome::Found) {
-      highest.offsets = highest.search->offsets();
-      highest.height = highest.part->height_of(highest.offsets);
-    }
-    std::ranges::push_heap(heap_, {}, &Packed::rank);
-  }
-
-  void write(std::span<std::uint64_t> by_item) const {
-    for (const Packed& packed : heap_) {
-      for (std::size_t i = 0; i < packed.offsets.size(); ++i) by_item[packed.part->boxes[i].item] = packed.offsets[i];
-    }
+    if (outcome == Search::Outcome::Found) keep(heap_.back(), part, search.offsets());
+    std::ranges::push_heap(heap_);
   }
 
  private:
   struct Packed {
+    std::uint64_t top;
     const Part* part;
-    Offsets offsets;
-    std::uint64_t height;
-    std::unique_ptr<Search> search;
 
-    std::pair<std::uint64_t, const Part*> rank() const { return {height, part}; }
+    auto operator<=>(const Packed&) const = default;
   };
+
+  void keep(Packed& packed, const Part& part, const Offsets& offsets) {
+    packed = {part.base + part.height_of(offsets), &part};
+    for (std::size_t i = 0; i < offsets.size(); ++i) by_item_[part.boxes[i].item] = part.base + offsets[i];
+  }
+
+  /// Searches learn, so they are kept for as long as their memory, which grows as the square of a part, is modest.
+  Search& search_of(const Part& part) {
+    if (!searches_.contains(&part)) {
+      const std::size_t pairs = part.boxes.size() * part.boxes.size();
+      kept_pairs_ += pairs;
+      if (kept_pairs_ > 2 * Search::most_boxes * Search::most_boxes) {
+        searches_.clear();
+        kept_pairs_ = pairs;
+      }
+    }
+    return searches_.try_emplace(&part, part).first->second;
+  }
 
   /// Mostly a small step down. But the tightest capacity shows a wrong turn soonest, so it is often the easiest.
   std::uint64_t capacity_below(std::uint64_t height) {
@@ -74,8 +80,11 @@ class Arena {
     return height - 1 - static_cast<std::uint64_t>(0.3 * fraction(random_) * gap);
   }
 
+  std::vector<std::uint64_t> by_item_;
   std::vector<Part> parts_;
   std::vector<Packed> heap_;
+  std::map<const Part*, Search> searches_;
+  std::size_t kept_pairs_ = 0;
   std::uint64_t floor_ = 0;  ///< No packing is lower.
   std::mt19937_64 random_;
   std::uint64_t work_ = 0;
@@ -101,9 +110,7 @@ Packing pack(std::span<const PackItem> items, const PackOptions& options) {
       polled = Clock::now();
     }
   }
-  std::vector<std::uint64_t> offsets(items.size());
-  arena.write(offsets);
-  return verify_packing(items, offsets);
+  return verify_packing(items, arena.offsets());
 }
 
 }  // namespace anymetal

@@ -33,11 +33,14 @@ using Offsets = std::vector<std::uint64_t>;
 struct Part {
   std::vector<Box> boxes;            ///< By their beginnings.
   std::vector<std::uint64_t> loads;  ///< The bytes that are live in each section.
+  std::uint64_t base = 0;            ///< Where its offsets count from.
 
+  /// Without the base.
   std::uint64_t height_of(const Offsets& offsets) const;
 };
 
-/// Leaves out the items that take no room.
-std::vector<Part> parts_of(std::span<const PackItem> items);
+/// Leaves out the items that take no room. One that lasts as long as its part, as weights do, loses nothing by lying at
+/// the bottom. It gets its offset at once, and what is above it may fall into more parts.
+std::vector<Part> parts_of(std::span<const PackItem> items, std::span<std::uint64_t> offsets);
 
 }  // namespace anymetal::memory

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <limits>
+#include <map>
 #include <numeric>
 
 #include "memory/block_reuse.h"
@@ -44,16 +45,16 @@ class ScopePlanner {
   ScopePlanner(std::span<const StorageRequest> requests, MemoryScope scope, const PlanOptions& options,
                StoragePlan& plan)
       : requests_(requests), scope_(scope), property_(scope.allocation()), options_(options), plan_(plan) {
-    if (std::ranges::count(options.arenas, scope) == 0) return;
-    if (property_ == AllocationProperty::Separate) {
+    if (is_arena() && property_ == AllocationProperty::Separate) {
       fail<ArgumentError>("the memory scope '{}' has separate allocations, so it cannot be an arena", scope.name());
     }
-    property_ = AllocationProperty::Single;
   }
 
   /// `members` are the scope's requests that are used.
   void plan(std::vector<std::size_t> members) {
     std::ranges::stable_sort(members, {}, [&](std::size_t index) { return requests_[index].lifetime.begin; });
+    const auto has_size = [&](std::size_t index) { return requests_[index].size.has_value(); };
+    if (is_arena() && std::ranges::all_of(members, has_size)) property_ = AllocationProperty::Single;
     link(members);
     std::vector<PackItem> known;
     for (const Chain& chain : chains_) {
@@ -77,6 +78,8 @@ class ScopePlanner {
   }
 
  private:
+  bool is_arena() const { return std::ranges::count(options_.arenas, scope_) > 0; }
+
   bool may_share(const StorageRequest& request) const {
     if (property_ == AllocationProperty::Normal) return !request.size || *request.size > register_bytes;
     return property_ == AllocationProperty::Single && request.size;

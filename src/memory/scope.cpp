@@ -126,6 +126,8 @@ std::optional<MemoryScope::Attribute> MemoryScope::attribute_like(std::string_vi
 
 void MemoryScope::set_attribute(std::string_view key, const Attribute& value) const {
   require_name(key, "an attribute");
+  if (key == "allocation")
+    fail<ArgumentError>("'allocation' of the memory scope '{}' is fixed when it is defined", name());
   const std::lock_guard lock(Registry::instance().mutex);
   const auto [entry, is_new] = state_->attributes.emplace(key, value);
   if (!is_new && entry->second != value) {

@@ -116,6 +116,24 @@ TEST(Packing, ComesCloseToAPerfectOneAndIsRepeatable) {
   }
 }
 
+TEST(Packing, WeightsDoNotJoinLayersIntoOneLargeProblem) {
+  Items items{{{INT64_MIN, INT64_MAX}, 1000}};
+  for (std::int64_t layer = 0; layer < 30; ++layer) {
+    for (PackItem item : full_arena(1, 100)) {
+      item.lifetime = {item.lifetime.begin + (layer << 20), item.lifetime.end + (layer << 20)};
+      items.push_back(item);
+    }
+  }
+  EXPECT_EQ(pack(items, {.time = 60s}).size, (1 << 20) + 1000);
+}
+
+TEST(Packing, SmallItemsFillThePaddingOfAlignedOnes) {
+  Items items(400, {{0, 1}, 56, 4});
+  items.resize(800, {{0, 1}, 200, 256});
+  items.resize(900, {{0, 1}, 256, 4});
+  EXPECT_EQ(pack(items).size, 500 * 256);
+}
+
 TEST(Packing, TheBoundCountsPaddingButNotTheTopItems) {
   const Packing packing = pack(Items(3, {{0, 1}, 1, 256}));
   EXPECT_EQ(packing.size, 513);
@@ -150,7 +168,7 @@ TEST(Packing, TenTimesTheItemsTakeAboutTenTimesTheTime) {
     const auto least_time_of = [&](std::size_t count) {
       std::mt19937 random(3);
       Items items = random_items(random, count, std::min<std::uint64_t>(longest, count), 10'000);
-      items.push_back({{-2, INT64_MAX}, 1});  // So that it is one problem, and not many short ones.
+      items.push_back({{-2, INT64_MAX}, 1, 2});  // Its odd size keeps the problem from falling into short ones.
       std::clock_t least = std::numeric_limits<std::clock_t>::max();
       for (int round = 0; round < 3; ++round) {
         const std::clock_t start = std::clock();

@@ -94,6 +94,11 @@ TEST(Planner, UnknownSizesShareOnlyWithEachOtherAndOnlyInNormalScopes) {
               ElementsAre(0, 1));
 }
 
+TEST(Planner, AnArenaWithUnknownSizesIsPlannedAsNormal) {
+  const Requests requests{request("global", unknown, {0, 1}), request("global", unknown, {1, 2})};
+  EXPECT_EQ(plan_storage(requests, {.arenas = {MemoryScope::global()}}).blocks.size(), 1);
+}
+
 TEST(Planner, AnUnknownOrHugeSizeStopsPackingButNotReuse) {
   for (const Size odd : {unknown, Size(UINT64_MAX)}) {
     EXPECT_THAT(blocks_of({request("shared.dyn", 64, {0, 1}), request("shared.dyn", 64, {0, 2}),
@@ -166,6 +171,7 @@ TEST(Planner, EveryReadOfARandomProgramSeesWhatWasWritten) {
 
     constexpr std::uint64_t size_at_run_time = 20;
     std::vector<std::vector<std::size_t>> storage;
+    storage.reserve(plan.blocks.size());
     for (const auto& block : plan.blocks) storage.emplace_back(block.size.value_or(size_at_run_time));
     const auto bytes_of = [&](std::size_t index) {
       const auto& placement = plan.placements[index];

@@ -57,6 +57,7 @@ TEST(MemoryScopes, AttributesHaveTypesAndKeepTheirValues) {
   scope.set_attribute("banks", std::int64_t{4});
   scope.set_attribute("banks", std::int64_t{4});
   EXPECT_THAT([&] { scope.set_attribute("banks", std::int64_t{8}); }, fails_with<ArgumentError>("is 4", "become 8"));
+  EXPECT_THAT([&] { scope.set_attribute("allocation", "single"); }, fails_with<ArgumentError>("is fixed"));
   EXPECT_EQ(MemoryScope::define_if_absent("test.typed", {{"banks", false}}).attribute<std::int64_t>("banks"), 4);
 }
 
@@ -65,6 +66,7 @@ TEST(MemoryScopes, OneOfManyThreadsDefinesEachName) {
   std::atomic<int> defined = 0;
   std::vector<std::vector<std::int64_t>> winners(8);
   std::vector<std::thread> threads;
+  threads.reserve(winners.size());
   for (std::int64_t id = 0; id < std::ssize(winners); ++id) {
     threads.emplace_back([&, id] {
       for (int i = 0; i < names; ++i) {

@@ -157,6 +157,7 @@ def test_gaps_are_kept_and_said_to_be_unused(run):
         (TABLE + "e,3,2,1\n", "in.csv:6: the buffer dies at 2, before it is born at 3"),
         (TABLE + 'e,1,2,"3\n', "in.csv:6: unexpected end of data"),
         ("id,lower,upper,size,offset\na,0,1,1,0\nb,0,1,1,\n", "in.csv:3: it has no offset"),
+        ("id,lower,upper,size,gaps,offset\na,0,9,8,2-8,0\nb,3,7,8,,0\n", "rely on gaps cannot be checked"),
         (TABLE.encode("utf-16"), "not UTF-8"),
     ],
 )

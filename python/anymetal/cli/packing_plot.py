@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from anymetal.planner import Item, Packing
 
 WIDTH, HEIGHT = 960, 540
-LEFT, TOP, RIGHT, BOTTOM = 130, 44, 30, 44
+LEFT, TOP, RIGHT, BOTTOM = 130, 44, 60, 44
 TICKS = 4
 GOLDEN_ANGLE = 137.5  # Gives neighbouring rows distant hues.
 

@@ -37,15 +37,19 @@ def plan(
         raise ArgumentError(f"--plot would overwrite the table {plot}")
 
     table = BufferTable(file)
-    if table.has_gaps():
-        typer.echo("anymetal: gaps are not used, so each buffer keeps its bytes for its whole lifetime", err=True)
     items, given = [row.item for row in table.rows], table.given_offsets()
+    if table.has_gaps():
+        if given:
+            raise FormatError(f"{file}: offsets that may rely on gaps cannot be checked; remove them to plan again")
+        typer.echo("anymetal: gaps are not used, so each buffer keeps its bytes for its whole lifetime", err=True)
     start = time.perf_counter()
     try:
         packing = planner.verify_packing(items, given) if given else planner.pack(items, seconds=seconds)
     except ArgumentError as error:
         raise FormatError(f"{file}: {_with_names(str(error), table)}") from error
     elapsed = time.perf_counter() - start
+    if not given and elapsed < seconds and packing.size > packing.lower_bound:
+        typer.echo("anymetal: the search ended early: it can do no better, or too many buffers are linked", err=True)
 
     if output:
         output.write_text(table.text_with(packing.offsets), encoding="utf-8")
