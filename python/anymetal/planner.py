@@ -22,14 +22,18 @@ class Packing(NamedTuple):
     lower_bound: int
 
 
+def _as_item(item: Sequence[int]) -> Item:
+    return item if isinstance(item, Item) else Item(*item)
+
+
 def pack(items: Iterable[Sequence[int]], *, seconds: float = 0) -> Packing:
     """Gives each item an offset in one arena. Without `seconds` to search on, the result is always the same."""
-    return Packing(*_core._pack([Item(*item) for item in items], seconds))
+    return Packing(*_core._pack(map(_as_item, items), seconds))
 
 
 def verify_packing(items: Iterable[Sequence[int]], offsets: Iterable[int]) -> Packing:
     """Raises ArgumentError unless the offsets are aligned, and no two items have the same byte at the same time."""
-    return Packing(*_core._verify_packing([Item(*item) for item in items], offsets))
+    return Packing(*_core._verify_packing(map(_as_item, items), offsets))
 
 
 class Request(NamedTuple):

@@ -16,7 +16,7 @@ namespace {
 using Clock = std::chrono::steady_clock;
 
 /// About 100 ms on one core of a server.
-constexpr std::uint64_t default_work = 40'000'000;
+constexpr std::uint64_t default_work = 30'000'000;
 constexpr std::chrono::milliseconds poll_interval{50};
 
 /// The parts of an arena, each with its best packing so far. Only the highest is worth improving.

@@ -24,16 +24,16 @@ template <class Describe>
 void require_disjoint(std::vector<Claim> claims, const Describe& describe) {
   std::erase_if(claims, [](const Claim& claim) { return claim.lifetime.empty() || claim.begin == claim.end; });
   std::ranges::stable_sort(claims, {}, [](const Claim& claim) { return claim.lifetime.begin; });
-  std::map<std::uint64_t, const Claim*> latest_by_end;  // They are disjoint, and include all that are live.
+  std::map<std::uint64_t, Claim> latest_by_end;  // They are disjoint, and include all that are live.
   for (const Claim& claim : claims) {
     auto next = latest_by_end.upper_bound(claim.begin);
-    for (; next != latest_by_end.end() && next->second->begin < claim.end; next = latest_by_end.erase(next)) {
-      const Claim& other = *next->second;
+    for (; next != latest_by_end.end() && next->second.begin < claim.end; next = latest_by_end.erase(next)) {
+      const Claim& other = next->second;
       if (other.lifetime.end <= claim.lifetime.begin) continue;
       fail<ArgumentError>("{} and {} both have byte {} at time {}", describe(other.owner), describe(claim.owner),
                           std::max(claim.begin, other.begin), claim.lifetime.begin);
     }
-    latest_by_end.emplace(claim.end, &claim);
+    latest_by_end.emplace_hint(next, claim.end, claim);
   }
 }
 
