@@ -10,6 +10,13 @@ thread_local const SerialWorker* current_worker = nullptr;
 
 }  // namespace
 
+SerialWorker::~SerialWorker() {
+  std::unique_lock lock(mutex_);
+  is_closing_ = true;
+  job_posted_.notify_one();
+  job_ended_.wait(lock, [this] { return !has_thread_; });
+}
+
 void SerialWorker::post(std::function<void()> job) {
   const std::lock_guard lock(mutex_);
   start_thread();
@@ -41,7 +48,8 @@ void SerialWorker::start_thread() {
 void SerialWorker::work() {
   current_worker = this;
   std::unique_lock lock(mutex_);
-  while (job_posted_.wait_for(lock, std::chrono::seconds(1), [this] { return !jobs_.empty(); })) {
+  const auto is_wanted = [this] { return !jobs_.empty() || is_closing_; };
+  while (job_posted_.wait_for(lock, std::chrono::seconds(1), is_wanted) && !jobs_.empty()) {
     std::function<void()> job = std::move(jobs_.front());
     jobs_.pop_front();
     lock.unlock();
@@ -52,6 +60,7 @@ void SerialWorker::work() {
     job_ended_.notify_all();
   }
   has_thread_ = false;
+  job_ended_.notify_all();
 }
 
 }  // namespace anymetal

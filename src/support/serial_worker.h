@@ -10,10 +10,12 @@
 
 namespace anymetal {
 
-/// Runs jobs in order, on a thread that exists only while there are some. That thread is detached, so a worker that
-/// was given a job must never be destroyed.
+/// Runs jobs in order, on a thread that exists only while there are some.
 class SerialWorker {
  public:
+  /// Waits for the jobs and the thread, so no job may destroy its worker.
+  ~SerialWorker();
+
   /// The job must not throw. It is run and destroyed with no lock held.
   void post(std::function<void()> job);
 
@@ -33,6 +35,7 @@ class SerialWorker {
   std::uint64_t posted_ = 0;
   std::uint64_t ended_ = 0;
   bool has_thread_ = false;
+  bool is_closing_ = false;
 };
 
 }  // namespace anymetal

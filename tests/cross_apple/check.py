@@ -87,6 +87,7 @@ def compile_command(options: argparse.Namespace) -> list[str]:
         *(["ccache"] if shutil.which("ccache") else []),
         *(options.compiler, "-std=c++20", "-nostdinc", "-include", str(HERE / "libcxx_settings.h")),
         *("-Wall", "-Wextra", "-Wshadow", "-Wno-missing-field-initializers", "-Werror"),
+        *("-Wno-enum-constexpr-conversion", "-Wno-unknown-warning-option"),  # For Debian 12's old Boost.
         "-DFMT_DEPRECATED_HEAVY_CORE",  # As in cmake/Targets.cmake.
         *(f"-I{ROOT / folder}" for folder in ("include", "src", "tests")),
         *(f"-isystem{folder}" for folder in system_folders),
