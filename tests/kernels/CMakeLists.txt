@@ -5,3 +5,4 @@ anymetal_add_test(kernels_test
     disk_cache_test.cpp
     library_test.cpp
   LIBRARIES anymetal)
+target_compile_options(kernels_test PRIVATE -O0)
