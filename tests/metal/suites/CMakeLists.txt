@@ -63,6 +63,7 @@ if(TARGET anymetal_python)
   set(emulated_python PYTHONPATH=${CMAKE_CURRENT_SOURCE_DIR}/site EMULATED_ANYMETAL_CORE=$<TARGET_FILE:metal_python>)
   set(pytest ${Python_EXECUTABLE} -m pytest -q -p no:cacheprovider -m metal)
   anymetal_add_metal_test(python COMMAND ${pytest} ENVIRONMENT ${emulated_python} MTL_DEBUG_LAYER=1)
+  set_tests_properties(metal_python PROPERTIES COST 100)  # The longest, so CTest must start it first.
   anymetal_add_metal_test(python_ops_with_few_threads
     COMMAND ${pytest} tests/python/ops tests/python/llm/test_llm_logits.py tests/python/test_metal.py
     ENVIRONMENT ${emulated_python} METAL_EMULATOR_THREAD_LIMIT=96 METAL_EMULATOR_POSE=discrete-mac
