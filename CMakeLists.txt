@@ -25,6 +25,7 @@ find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
 
 include(cmake/Targets.cmake)
 include(cmake/Embed.cmake)
+include(cmake/Unity.cmake)
 
 add_subdirectory(src)
 if(ANYMETAL_PYTHON)

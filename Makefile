@@ -72,16 +72,18 @@ cross-apple: test-packages .venv/base.stamp build/darwin-headers $(BUILD)/metal-
 bench: build .venv/test.stamp
 	$(BIN)/python bench/llama_cpp_compare.py $(ARGS)
 
-# clang-tidy needs the compile commands of the tests, and the generated files. The compiler checks for deprecations;
-# clang would report one inside the std::stable_sort of GCC 12.
-lint: lint-packages .venv/lint.stamp $(if $(HAS_EMULATOR),build-emulator,build-all)
+# build/lint is never built: it gives clang-tidy a compile command for each file alone. The compiler checks for
+# deprecations; clang would report one inside the std::stable_sort of GCC 12.
+lint: lint-packages .venv/lint.stamp
 	$(NATIVE_FILES) | xargs -0 clang-format-19 --dry-run --Werror
 	$(BIN)/ruff format --check .
 	$(BIN)/ruff check .
 	$(BIN)/mypy
 	for script in .ci/run scripts/*.sh; do bash -n $$script || exit; done
-	run-$(CLANG_TIDY) -p $(BUILD) -j $(JOBS) -quiet -extra-arg=-Wno-unknown-warning-option \
-	  -extra-arg=-Wno-deprecated-declarations -source-filter='(?!.*/(site-packages|$(BUILD))/)'
+	$(CONFIGURE) -B build/lint -DCMAKE_UNITY_BUILD=OFF -DANYMETAL_TESTS=ON \
+	  $(if $(HAS_EMULATOR),-DANYMETAL_METAL_EMULATOR=ON)
+	run-$(CLANG_TIDY) -p build/lint -j $(JOBS) -quiet -extra-arg=-Wno-unknown-warning-option \
+	  -extra-arg=-Wno-deprecated-declarations -source-filter='(?!.*/(site-packages|build/lint)/)'
 
 format: lint-packages .venv/lint.stamp
 	$(NATIVE_FILES) | xargs -0 clang-format-19 -i
@@ -99,7 +101,7 @@ build-emulator: emulator-packages $(BUILD)/emulator.stamp
 
 test-packages: GROUPS = test
 emulator-packages: GROUPS = test emulator
-lint-packages: GROUPS = test lint
+lint-packages: GROUPS = test lint $(if $(HAS_EMULATOR),emulator)
 build-packages test-packages emulator-packages lint-packages:
 	@scripts/install_packages.sh build $(GROUPS)
 

@@ -44,3 +44,8 @@ else()
   # Beside the Python sources, so that the checkout's python/ folder is an importable package.
   set_target_properties(anymetal_python PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}/anymetal)
 endif()
+
+anymetal_compile_alone(anymetal_python
+  bindings/events.cpp bindings/imports.cpp bindings/queue.cpp bindings/tensor.cpp bindings/weights.cpp)
+# Beside the others, GCC 12 wrongly reports an uninitialised std::variant in it.
+anymetal_compile_alone(anymetal_python bindings/operands.cpp)

@@ -16,6 +16,7 @@ anymetal_add_layer(backend
   registry.cpp)
 
 include(compilers.cmake)
+anymetal_compile_alone(anymetal_backend cpu/compiled_kernel.cpp cuda/blas.cpp)
 
 include(metal/Sources.cmake)
 if(APPLE)
@@ -26,4 +27,6 @@ if(APPLE)
     "-framework CoreGraphics")
 else()
   target_sources(anymetal_backend PRIVATE metal/absent.cpp)
+  # The tests on the emulator replace this object when they link.
+  anymetal_compile_alone(anymetal_backend metal/absent.cpp)
 endif()

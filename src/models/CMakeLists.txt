@@ -19,4 +19,5 @@ add_library(anymetal_llm
   sequence.cpp)
 add_library(anymetal::llm ALIAS anymetal_llm)
 anymetal_configure_target(anymetal_llm)
+anymetal_compile_alone(anymetal_llm llama/from_gguf.cpp)
 target_link_libraries(anymetal_llm PUBLIC anymetal PRIVATE nlohmann_json::nlohmann_json)

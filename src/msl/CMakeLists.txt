@@ -19,6 +19,7 @@ anymetal_add_layer(msl
   tokens.cpp
   type_resolver.cpp
   vocabulary.cpp)
+anymetal_compile_alone(anymetal_msl entry_point.cpp layouts.cpp self_contained.cpp)
 
 anymetal_embed(anymetal_msl anymetal::msl standard_library
   stdlib/atomic.h

@@ -9,6 +9,7 @@ anymetal_add_layer(strict
   opencl.cpp
   reasons.cpp
   strict.cpp)
+anymetal_compile_alone(anymetal_strict assertions.cpp clang_log.cpp)
 
 anymetal_embed(anymetal_strict anymetal::strict prelude
   prelude/arguments.h

@@ -1,6 +1,9 @@
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_executable(conformance_test ${sources})
 anymetal_configure_test(conformance_test anymetal)
+anymetal_compile_alone(conformance_test dispatch_test.cpp queued_memory_test.cpp)
+# A sanitizer build ends with these, and one file would leave every core but one idle.
+set_target_properties(conformance_test PROPERTIES UNITY_BUILD_BATCH_SIZE 10)
 # Optimising GoogleTest's templates takes far longer than running them.
 target_compile_options(conformance_test PRIVATE -O0)
 target_compile_definitions(conformance_test PRIVATE $<$<CONFIG:Debug>:ANYMETAL_DEBUG>)

@@ -12,6 +12,7 @@ anymetal_add_test(msl_tests
     threads_test.cpp
   LIBRARIES anymetal)
 target_compile_options(msl_tests PRIVATE -O0)
+anymetal_compile_alone(msl_tests random_program.cpp)
 
 # The tests above take clang++ where there is one. Kernels must mean the same under g++, which on a Mac is only
 # another name for clang++.
