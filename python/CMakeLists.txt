@@ -6,12 +6,14 @@ execute_process(
 find_package(nanobind CONFIG REQUIRED)
 
 nanobind_add_module(anymetal_python NOMINSIZE NB_SUPPRESS_WARNINGS
+  bindings/array_ops.cpp
   bindings/arrays.cpp
   bindings/buffer.cpp
   bindings/buffer_arguments.cpp
   bindings/commands.cpp
   bindings/convert.cpp
   bindings/device.cpp
+  bindings/elementwise.cpp
   bindings/events.cpp
   bindings/failures.cpp
   bindings/gpu_capture.cpp
@@ -22,9 +24,11 @@ nanobind_add_module(anymetal_python NOMINSIZE NB_SUPPRESS_WARNINGS
   bindings/mapping.cpp
   bindings/memory_scope.cpp
   bindings/module.cpp
+  bindings/op_arguments.cpp
   bindings/operands.cpp
   bindings/ops.cpp
   bindings/planner.cpp
+  bindings/program.cpp
   bindings/queue.cpp
   bindings/reflection.cpp
   bindings/sources.cpp
@@ -32,6 +36,7 @@ nanobind_add_module(anymetal_python NOMINSIZE NB_SUPPRESS_WARNINGS
   bindings/tensor.cpp
   bindings/transfers.cpp
   bindings/values.cpp
+  bindings/views.cpp
   bindings/waiting.cpp
   bindings/weights.cpp)
 anymetal_configure_target(anymetal_python)

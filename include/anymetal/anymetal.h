@@ -30,4 +30,5 @@
 #include "anymetal/tensor.h"
 #include "anymetal/timeout.h"
 #include "anymetal/value.h"
+#include "anymetal/views.h"
 #include "anymetal/weights.h"

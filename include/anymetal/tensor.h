@@ -17,13 +17,14 @@ struct Storage;
 }
 
 using Shape = std::vector<std::int64_t>;
+using Axes = std::vector<std::int64_t>;
 
 /// As NumPy prints it: "(2, 3)".
 std::string to_string(const Shape& shape);
 
 /// A typed, strided view of device memory. Copies and views share the memory, and any thread may use them.
 ///
-/// While a program is being traced, new tensors have no memory yet, and reading or writing a value is an error.
+/// A tensor made while a program is being traced has no memory, and only that trace can use it.
 class Tensor {
  public:
   /// The contents are unspecified.
@@ -45,7 +46,7 @@ class Tensor {
   Device device() const;
   DType dtype() const { return dtype_; }
   const Shape& shape() const { return shape_; }
-  /// In elements.
+  /// In elements. They may be zero or negative.
   const Shape& strides() const { return strides_; }
   /// Where the first element is in the memory that this views, in elements.
   std::int64_t offset() const { return offset_; }
@@ -53,12 +54,14 @@ class Tensor {
   std::int64_t size() const;
   bool is_contiguous() const;
 
-  /// A view of the indices [begin, end) on one axis.
-  Tensor slice(std::size_t axis, std::int64_t begin, std::int64_t end) const;
-  /// A view of a contiguous tensor. One extent may be -1, which stands for the rest.
-  Tensor reshape(Shape shape) const;
+  /// A view of every `step`-th index of [begin, end) on one axis. views.h has more views.
+  Tensor slice(std::size_t axis, std::int64_t begin, std::int64_t end, std::int64_t step = 1) const;
+  /// A view, or an ArgumentError if the strides allow none. One extent may be -1, which stands for the rest.
+  Tensor reshape(const Shape& shape) const;
+  /// Any view that stays inside the memory that this views.
+  Tensor as_strided(Shape shape, Shape strides, std::int64_t offset) const;
 
-  /// The bytes from the first element to the last.
+  /// The bytes from the lowest element to the highest.
   Buffer buffer() const;
 
   /// Waits, then copies the elements to the host in row-major order.
@@ -74,10 +77,15 @@ class Tensor {
   /// Overwrites a contiguous tensor with row-major elements from the host.
   void write(std::span<const std::byte> host) const;
 
+  Tensor(std::shared_ptr<tensor::Storage> storage, Shape shape, Shape strides, std::int64_t offset, DType dtype)
+      : storage_(std::move(storage)),
+        offset_(offset),
+        shape_(std::move(shape)),
+        strides_(std::move(strides)),
+        dtype_(dtype) {}
   const std::shared_ptr<tensor::Storage>& storage() const { return storage_; }
 
  private:
-  Tensor(std::shared_ptr<tensor::Storage> storage, Shape shape, DType dtype);
   void require_dtype(DType dtype) const;
 
   std::shared_ptr<tensor::Storage> storage_;

@@ -20,7 +20,11 @@ void bind_tensor(nanobind::module_& module);
 void bind_memory_scope(nanobind::module_& module);
 void bind_planner(nanobind::module_& module);
 void bind_weights(nanobind::module_& module);
+void bind_views(nanobind::module_& module);
+void bind_elementwise(nanobind::module_& module);
+void bind_array_ops(nanobind::module_& module);
 void bind_ops(nanobind::module_& module);
+void bind_program(nanobind::module_& module);
 void bind_llm(nanobind::module_& module);
 
 }  // namespace anymetal::python

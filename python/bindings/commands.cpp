@@ -1,4 +1,3 @@
-#include "anymetal/program.h"
 #include "anymetal/stream.h"
 #include "arrays.h"
 #include "bindings.h"
@@ -14,9 +13,9 @@ namespace {
 void dispatch(const Encoder& self, nb::handle pipeline, const nb::args& arguments, nb::handle threads,
               nb::handle groups, nb::handle group_size, nb::handle threadgroup_memory, const nb::kwargs& others) {
   const auto& kernel = to_instance<Pipeline>(pipeline, "pipeline");
-  const Launch launch = to_launch(threads, groups, group_size, threadgroup_memory, others);
+  const WholeLaunch whole = to_launch(threads, groups, group_size, threadgroup_memory, others);
   const std::vector<Operand> operands = to_operands(kernel.info(), arguments);
-  without_gil([&] { call(self, kernel, operands, launch); });
+  without_gil([&] { call(self, kernel, operands, whole.launch, whole.tensors); });
 }
 
 void copy(const Encoder& self, nb::handle source, nb::handle target) {
@@ -84,39 +83,6 @@ nb::object download(const Stream& self, nb::handle source) {
   return host.object();
 }
 
-/// A program that returns its tensors in the form in which the traced function did.
-struct TracedFunction {
-  Program program;
-  bool returned_sequence;
-};
-
-TracedFunction trace(nb::handle device, nb::handle function) {
-  const auto& owner = to_instance<Device>(device, "device");
-  if (PyCallable_Check(function.ptr()) == 0) fail_type("function", "callable", function);
-  bool returned_sequence = false;
-  const auto body = [&] {
-    const nb::gil_scoped_acquire acquired;
-    const nb::object result = function();
-    returned_sequence = is_list_or_tuple(result);
-    std::vector<Tensor> outputs;
-    if (result.is_none()) return outputs;
-    for (const nb::handle output : returned_sequence ? nb::tuple(result) : nb::make_tuple(result)) {
-      outputs.push_back(to_instance<Tensor>(output, "each result of a traced function"));
-    }
-    return outputs;
-  };
-  Program program = without_gil([&] { return Program::trace(owner, body); });
-  return {std::move(program), returned_sequence};
-}
-
-nb::object run(const TracedFunction& self) {
-  const std::vector<Tensor> outputs = without_gil([&] { return self.program.run(); });
-  if (!self.returned_sequence) return outputs.empty() ? nb::none() : nb::cast(outputs.front(), nb::rv_policy::copy);
-  nb::list tensors;
-  for (const Tensor& output : outputs) tensors.append(nb::cast(output, nb::rv_policy::copy));
-  return nb::tuple(tensors);
-}
-
 }  // namespace
 
 void bind_commands(nb::module_& module) {
@@ -150,13 +116,6 @@ void bind_commands(nb::module_& module) {
       .def("download", download, required("source"), "Waits, then copies a buffer to a new uint8 array.")
       .def("flush", &Stream::flush, ReleaseGil(), "Hands batched commands to the device now.")
       .def("synchronize", synchronize<Stream>, defaulted("timeout"), "Waits for all of this stream's commands.");
-
-  nb::class_<TracedFunction>(module, "Program", nb::is_final(), "Ops and kernel calls, replayed as one command buffer.")
-      .def("run", run, "Submits the program, and returns the traced function's tensors. The next run overwrites them.")
-      .def_prop_ro("commands", [](const TracedFunction& self) { return self.program.commands(); });
-
-  module.def("trace", trace, required("device"), required("function"),
-             "Calls a function once, recording its ops and kernel calls instead of running them.");
 }
 
 }  // namespace anymetal::python

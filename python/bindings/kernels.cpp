@@ -80,9 +80,9 @@ Pipeline make_pipeline(const Library& self, nb::handle kernel, nb::handle consta
 
 void call_pipeline(const Pipeline& self, const nb::args& arguments, nb::handle threads, nb::handle groups,
                    nb::handle group_size, nb::handle threadgroup_memory, const nb::kwargs& others) {
-  const Launch launch = to_launch(threads, groups, group_size, threadgroup_memory, others);
+  const WholeLaunch whole = to_launch(threads, groups, group_size, threadgroup_memory, others);
   const std::vector<Operand> operands = to_operands(self.info(), arguments);
-  without_gil([&] { call(self, operands, launch); });
+  without_gil([&] { call(self, operands, whole.launch, whole.tensors); });
 }
 
 }  // namespace

@@ -101,6 +101,9 @@ void bind_context(nb::module_& module) {
       .def_prop_ro("capacity", &Context::capacity)
       .def_prop_ro("cache_dtype", [](const Context& self) { return name_of(self.cache_dtype()); })
       .def_prop_ro("length", [](const Context& self) { return without_gil([&] { return self.length(); }); })
+      .def_prop_ro(
+          "step_statistics", [](const Context& self) { return without_gil([&] { return self.step_statistics(); }); },
+          "Of the compiled program that decodes one token.")
       .def("append", append, required("ids"), "Adds tokens to the sequence.")
       .def("evaluate", evaluate, required("ids"), "Adds tokens, and returns the logits that follow each of them.")
       .def("logits", last_logits, "The logits that follow the last token.")

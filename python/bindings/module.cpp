@@ -68,6 +68,10 @@ NB_MODULE(_core, module) {
   bind_memory_scope(module);
   bind_planner(module);
   bind_weights(module);
+  bind_views(module);
+  bind_elementwise(module);
+  bind_array_ops(module);
   bind_ops(module);
+  bind_program(module);
   bind_llm(module);
 }

@@ -121,34 +121,33 @@ Extent to_extent(nb::handle object, std::string_view name) {
   return {sizes[0], sizes[1], sizes[2]};
 }
 
-Buffer to_group_counts(nb::handle indirect) {
-  const auto* tensor = instance_if<Tensor>(indirect);
-  if (tensor != nullptr && tensor->dtype() != DType::UInt32 && tensor->dtype() != DType::Int32) {
-    fail<ArgumentError>("indirect takes three uint32 or int32 group counts, but got a {} tensor",
-                        name_of(tensor->dtype()));
-  }
-  return to_buffer(indirect, "indirect");
-}
-
 /// A strided tensor counts its whole span.
-Argument::Bound to_use(nb::handle object) {
-  if (const auto* tensor = instance_if<Tensor>(object)) return {tensor->buffer()};
+void add_use(WholeLaunch& whole, nb::handle object) {
   const auto* binding = instance_if<Binding>(object);
-  if (binding == nullptr) return {to_buffer(object, "each element of uses")};
-  const auto& data = binding->operand.data();
-  if (const auto* bound = std::get_if<Operand::Bound>(&data)) return {bound->tensor.buffer(), bound->access};
-  return std::get<Argument::Bound>(std::get<Argument>(data).data());
+  if (const auto* tensor = instance_if<Tensor>(object)) {
+    whole.tensors.uses.push_back({*tensor});
+  } else if (binding == nullptr) {
+    whole.launch.uses.push_back({to_buffer(object, "each element of uses")});
+  } else if (const auto* bound = std::get_if<Operand::Bound>(&binding->operand.data())) {
+    whole.tensors.uses.push_back(*bound);
+  } else {
+    whole.launch.uses.push_back(std::get<Argument::Bound>(std::get<Argument>(binding->operand.data()).data()));
+  }
 }
 
 /// Most calls have neither keyword, and so pay nothing for them.
-void add_rare_options(Launch& launch, const nb::kwargs& keywords) {
+void add_rare_options(WholeLaunch& whole, const nb::kwargs& keywords) {
   const nb::object indirect = take_keyword(keywords, "indirect");
   const nb::object uses = take_keyword(keywords, "uses");
   refuse_keywords(keywords, "a kernel call", "threads, groups, indirect, group_size, threadgroup_memory and uses");
-  if (!indirect.is_none()) launch.indirect = to_group_counts(indirect);
+  if (const auto* counts = instance_if<Tensor>(indirect)) {
+    whole.tensors.indirect = *counts;
+  } else if (!indirect.is_none()) {
+    whole.launch.indirect = to_buffer(indirect, "indirect");
+  }
   if (uses.is_none()) return;
   if (!is_list_or_tuple(uses)) fail_type("uses", "a list of tensors or buffers", uses);
-  for (const nb::handle use : uses) launch.uses.push_back(to_use(use));
+  for (const nb::handle use : uses) add_use(whole, use);
 }
 
 }  // namespace
@@ -169,18 +168,18 @@ std::vector<Operand> to_operands(const KernelInfo& kernel, const nb::args& argum
   return operands_in_order(kernel, arguments);
 }
 
-Launch to_launch(nb::handle threads, nb::handle groups, nb::handle group_size, nb::handle threadgroup_memory,
-                 const nb::kwargs& others) {
-  Launch launch{.threads = to_extent(threads, "threads"),
-                .groups = to_extent(groups, "groups"),
-                .group_size = to_extent(group_size, "group_size")};
-  if (!others.empty()) add_rare_options(launch, others);
-  if (threadgroup_memory.is_none()) return launch;
+WholeLaunch to_launch(nb::handle threads, nb::handle groups, nb::handle group_size, nb::handle threadgroup_memory,
+                      const nb::kwargs& others) {
+  WholeLaunch whole{{.threads = to_extent(threads, "threads"),
+                     .groups = to_extent(groups, "groups"),
+                     .group_size = to_extent(group_size, "group_size")}};
+  if (!others.empty()) add_rare_options(whole, others);
+  if (threadgroup_memory.is_none()) return whole;
   for (const auto [key, size] : to_dict(threadgroup_memory, "threadgroup_memory")) {
     const auto index = static_cast<std::uint32_t>(to_size(key, "a threadgroup memory index", UINT32_MAX));
-    launch.threadgroup_memory[index] = to_size(size, "a threadgroup memory size");
+    whole.launch.threadgroup_memory[index] = to_size(size, "a threadgroup memory size");
   }
-  return launch;
+  return whole;
 }
 
 }  // namespace anymetal::python

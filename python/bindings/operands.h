@@ -19,8 +19,13 @@ Binding to_binding(nanobind::handle memory, Access access);
 /// One operand for each buffer parameter, from positional arguments or one `{index: value}` dict.
 std::vector<Operand> to_operands(const KernelInfo& kernel, const nanobind::args& arguments);
 
+struct WholeLaunch {
+  Launch launch;
+  LaunchTensors tensors = {};
+};
+
 /// `others` may hold `indirect` and `uses`.
-Launch to_launch(nanobind::handle threads, nanobind::handle groups, nanobind::handle group_size,
-                 nanobind::handle threadgroup_memory, const nanobind::kwargs& others);
+WholeLaunch to_launch(nanobind::handle threads, nanobind::handle groups, nanobind::handle group_size,
+                      nanobind::handle threadgroup_memory, const nanobind::kwargs& others);
 
 }  // namespace anymetal::python

@@ -2,6 +2,7 @@
 
 #include <nanobind/stl/string.h>
 
+#include "anymetal/ops/array.h"
 #include "arrays.h"
 #include "bindings.h"
 #include "convert.h"
@@ -36,64 +37,12 @@ void write(const Tensor& self, nb::handle data) {
     fail<ArgumentError>("cannot write data of shape {} to a tensor of shape {}", to_string(host.shape()),
                         to_string(self.shape()));
   }
-  without_gil([&] { self.write(host.bytes()); });
-}
-
-Tensor reshape(const Tensor& self, const nb::args& shape) {
-  return self.reshape(shape.size() == 1 ? to_shape(shape[0]) : to_shape(shape));
-}
-
-Tensor slice_axis(const Tensor& tensor, std::size_t axis, nb::handle slice) {
-  const auto [begin, end, step, length] = nb::borrow<nb::slice>(slice).compute(tensor.shape()[axis]);
-  if (step != 1) fail<ArgumentError>("a slice of a tensor has the step 1, not {}", step);
-  return tensor.slice(axis, begin, begin + static_cast<std::int64_t>(length));
-}
-
-Tensor select(const Tensor& tensor, std::size_t axis, nb::handle item) {
-  if (!is_integer(item)) fail_type("an index of a tensor", "an integer, a slice or '...'", item);
-  const std::int64_t index = to_integer(item, "an index");
-  const std::int64_t extent = tensor.shape()[axis];
-  if (index < -extent || index >= extent) {
-    throw nb::index_error(fmt::format("index {} is outside axis {}, of size {}", index, axis, extent).c_str());
-  }
-  const std::int64_t begin = index < 0 ? index + extent : index;
-  return tensor.slice(axis, begin, begin + 1);
-}
-
-Tensor get_item(const Tensor& self, nb::handle key) {
-  const nb::tuple items = PyTuple_Check(key.ptr()) ? nb::borrow<nb::tuple>(key) : nb::make_tuple(key);
-  std::size_t ellipses = 0;
-  for (const nb::handle item : items) ellipses += item.ptr() == Py_Ellipsis ? 1 : 0;
-  const std::size_t indices = items.size() - ellipses;
-  if (ellipses > 1) throw nb::index_error("an index can have only one '...'");
-  if (indices > self.rank()) {
-    throw nb::index_error(
-        fmt::format("{} indices are too many for shape {}", indices, to_string(self.shape())).c_str());
-  }
-
-  Tensor view = self;
-  Shape shape;
-  std::size_t axis = 0;
-  const auto keep_axes = [&](std::size_t count) {
-    for (; count > 0; --count) shape.push_back(view.shape()[axis++]);
-  };
-  for (const nb::handle item : items) {
-    if (item.ptr() == Py_Ellipsis) {
-      keep_axes(self.rank() - indices);
-    } else if (PySlice_Check(item.ptr())) {
-      view = slice_axis(view, axis, item);
-      keep_axes(1);
-    } else {
-      view = select(view, axis++, item);
-    }
-  }
-  keep_axes(self.rank() - axis);
-
-  if (shape.size() == view.rank()) return view;
-  if (!view.is_contiguous()) {
-    fail<ArgumentError>("an integer index needs a contiguous result; keep the axis with a slice such as i:i+1");
-  }
-  return view.reshape(shape);
+  without_gil([&] {
+    if (self.is_contiguous()) return self.write(host.bytes());
+    const Tensor dense = Tensor::empty(self.device(), self.shape(), self.dtype());
+    dense.write(host.bytes());
+    assign(self, dense);
+  });
 }
 
 std::int64_t length(const Tensor& self) {
@@ -119,11 +68,12 @@ void bind_tensor(nb::module_& module) {
       .def_prop_ro("ndim", &Tensor::rank)
       .def_prop_ro("size", &Tensor::size)
       .def_prop_ro("is_contiguous", &Tensor::is_contiguous)
-      .def_prop_ro("buffer", &Tensor::buffer, "The bytes from the first element to the last.")
+      .def_prop_ro("buffer", &Tensor::buffer, "The bytes from the lowest element to the highest.")
       .def("numpy", to_numpy, "Waits for the commands that write the tensor, and copies it to a new array.")
-      .def("write", write, required("data"), "Overwrites a contiguous tensor with host data of the same shape.")
-      .def("reshape", reshape, "A view of a contiguous tensor. One extent may be -1.")
-      .def("__getitem__", get_item, required("key"))
+      .def("write", write, required("data"), "Overwrites the tensor with host data of the same shape.")
+      .def(
+          "item", [](const Tensor& self) { return to_numpy(self).attr("item")(); },
+          "Waits, and gives the only element.")
       .def("__len__", length)
       .def("__bool__", [](const Tensor& self) { return nb::bool_(to_numpy(self)); })
       .def("__array__", array_protocol, defaulted("dtype"), defaulted("copy"))

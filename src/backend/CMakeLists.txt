@@ -10,6 +10,7 @@ anymetal_add_layer(backend
   cuda/memory.cpp
   cuda/pinning.cpp
   cuda/queue.cpp
+  cuda/shared_memory.cpp
   cuda/toolkit.cpp
   failure.cpp
   metal/bundled_source.cpp

@@ -131,6 +131,11 @@ std::int64_t Context::length() const {
   return state_->sequence.length();
 }
 
+ProgramStatistics Context::step_statistics() const {
+  const std::scoped_lock lock(state_->mutex);
+  return state_->sequence.step_statistics();
+}
+
 void Context::append(std::span<const Token> tokens) const {
   const std::scoped_lock lock(state_->mutex);
   state_->require_fit(tokens);

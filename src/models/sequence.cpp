@@ -15,6 +15,10 @@ void write_int32(const Tensor& tensor, std::int64_t value) {
   tensor.write(std::as_bytes(std::span(&element, 1)));
 }
 
+Over last_axis() {
+  return {.axes = Axes{-1}};
+}
+
 }  // namespace
 
 Sequence::Sequence(Model model, std::int64_t capacity, DType cache_dtype, std::int64_t prefill_chunk, bool greedy)
@@ -25,7 +29,9 @@ Sequence::Sequence(Model model, std::int64_t capacity, DType cache_dtype, std::i
       // In shared memory, reading the token after a step needs no copy on the device.
       token_(model_.device().allocate(sizeof(Token), Storage::Shared), {1}, DType::Int32),
       position_(int32_tensor(model_.device(), 0)),
-      one_(int32_tensor(model_.device(), 1)) {
+      one_(int32_tensor(model_.device(), 1)),
+      step_logits_(Tensor::empty(model_.device(), {1, model_.config().vocabulary_size}, DType::Float32)),
+      step_(compile([this](const std::vector<Tensor>& /*inputs*/) { return decode(); })) {
   one_.buffer().freeze();
 }
 
@@ -91,7 +97,7 @@ void Sequence::prefill(std::span<const Token> tokens, std::span<float> all_logit
                             : transformer.logits(hidden);
   }
 
-  if (greedy_) argmax(*last_logits, token_);
+  if (greedy_) argmax(*last_logits, last_axis(), token_);
   write_int32(position_, cached_ + count);
   cached_ += count;
   pending_.reset();
@@ -100,20 +106,17 @@ void Sequence::prefill(std::span<const Token> tokens, std::span<float> all_logit
 
 void Sequence::run_pending() {
   if (!pending_) return;
-  if (!step_) step_ = trace_step();
-  logits_ = step_->run().front();
+  logits_ = step_().front();
   ++cached_;
   pending_.reset();
 }
 
-Program Sequence::trace_step() const {
-  return Program::trace(model_.device(), [this] {
-    const Transformer& transformer = model_.transformer();
-    const Tensor logits = transformer.logits(transformer.hidden_states(token_, position_, attention_, 1));
-    if (greedy_) argmax(logits, token_);
-    add(position_, one_, position_);
-    return std::vector<Tensor>{logits};
-  });
+std::vector<Tensor> Sequence::decode() const {
+  const Transformer& transformer = model_.transformer();
+  transformer.logits(transformer.hidden_states(token_, position_, attention_, 1), step_logits_);
+  if (greedy_) argmax(step_logits_, last_axis(), token_);
+  add(position_, one_, position_);
+  return {step_logits_};
 }
 
 }  // namespace anymetal::llm

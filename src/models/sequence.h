@@ -11,7 +11,7 @@
 
 namespace anymetal::llm {
 
-/// The device's side of a context: the KV cache, batched prefill, and the decode step that is traced once. The caller
+/// The device's side of a context: the KV cache, batched prefill, and the decode step that is compiled once. The caller
 /// has checked the tokens and the capacity.
 ///
 /// A single token is not run when it is added, but stays pending until something needs its logits. So the last token
@@ -20,9 +20,12 @@ class Sequence {
  public:
   /// With `greedy`, each pass ends by finding the likeliest token on the device.
   Sequence(Model model, std::int64_t capacity, DType cache_dtype, std::int64_t prefill_chunk, bool greedy);
+  Sequence(const Sequence&) = delete;
+  Sequence& operator=(const Sequence&) = delete;
 
   const Model& model() const { return model_; }
   std::int64_t length() const { return cached_ + (pending_ ? 1 : 0); }
+  ProgramStatistics step_statistics() const { return step_.program_for().statistics(); }
 
   void append(std::span<const Token> tokens);
   /// Appends, and fills `logits` with a row for each token.
@@ -41,7 +44,7 @@ class Sequence {
  private:
   void prefill(std::span<const Token> tokens, std::span<float> all_logits);
   void run_pending();
-  Program trace_step() const;
+  std::vector<Tensor> decode() const;
 
   Model model_;
   std::int64_t prefill_chunk_;
@@ -50,7 +53,8 @@ class Sequence {
   Tensor token_;     // The pending token, or else the likeliest one.
   Tensor position_;  // Equals `cached_`.
   Tensor one_;
-  std::optional<Program> step_;
+  Tensor step_logits_;  // A fixed binding, so that a step rebinds nothing.
+  CompiledFunction step_;
 
   std::int64_t cached_ = 0;
   std::optional<Token> pending_;

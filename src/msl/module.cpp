@@ -75,6 +75,17 @@ Tokens tokenize(std::string_view text, const SourceOptions& options, std::span<c
   return tokens;
 }
 
+/// Whether `#pragma METAL fp contract(off)` is anywhere in the source. CUDA can obey it only for a whole kernel.
+bool forbids_contraction(const Tokens& tokens) {
+  for (std::size_t i = 0; i < tokens.size(); ++i) {
+    if (tokens[i].kind != Token::Kind::Pragma) continue;
+    std::string words = tokens[i].text;
+    std::erase_if(words, [](char c) { return c == ' ' || c == '\t'; });
+    if (words == "METALfpcontract(off)") return true;
+  }
+  return false;
+}
+
 /// The user's code as C++, followed by the function that calls the kernel.
 struct KernelText {
   std::string text;
@@ -175,11 +186,10 @@ Translation Module::translate_for_cpu(const KernelInfo& kernel, const ConstantVa
                       "-Werror=return-type"}};
   if (options().fast_math) {
     // Not -ffast-math, which would link code that makes the whole process flush subnormals.
-    result.options.insert(result.options.end(),
-                          {"-ffp-contract=fast", "-fassociative-math", "-freciprocal-math", "-fno-signed-zeros"});
-  } else {
-    result.options.emplace_back("-ffp-contract=off");
+    result.options.insert(result.options.end(), {"-fassociative-math", "-freciprocal-math", "-fno-signed-zeros"});
   }
+  const bool contracts = options().fast_math && !forbids_contraction(parsed_->program.tokens);
+  result.options.emplace_back(contracts ? "-ffp-contract=fast" : "-ffp-contract=off");
   return result;
 }
 
@@ -191,6 +201,7 @@ Translation Module::translate_for_cuda(const KernelInfo& kernel, const ConstantV
                      {"--std=c++17", "--device-as-default-execution-space", "--disable-warnings"}};
   if (variant.grid == CudaGrid::Indirect) result.options.emplace_back("-DANYMETAL_GROUP_LOOP");
   if (options().fast_math) result.options.emplace_back("--use_fast_math");
+  if (forbids_contraction(parsed_->program.tokens)) result.options.emplace_back("--fmad=false");
   return result;
 }
 

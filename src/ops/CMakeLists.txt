@@ -2,43 +2,75 @@ find_path(HIGHWAY_INCLUDE_DIR hwy/highway.h REQUIRED)
 find_library(HIGHWAY_LIBRARY hwy REQUIRED)
 
 anymetal_add_layer(ops
+  array/copies.cpp
+  array/pad.cpp
+  array/resize.cpp
+  array/take.cpp
   attention/attention.cpp
-  attention/attention_cpu.cpp
-  attention/attention_cuda.cpp
+  attention/cached.cpp
+  attention/cached_cpu.cpp
+  attention/cached_cuda.cpp
+  attention/rope.cpp
   common/checks.cpp
   common/cuda_kernel.cpp
+  common/index_space.cpp
   common/kernels.cpp
-  elementwise/add.cpp
+  common/result.cpp
+  common/teams.cpp
+  elementwise/add_cpu.cpp
+  elementwise/elementwise.cpp
+  elementwise/formulas.cpp
+  elementwise/source.cpp
   embedding/embedding.cpp
   linear/linear.cpp
   linear/linear_cpu.cpp
   linear/linear_cuda.cpp
-  norm/rms_norm.cpp
-  reduce/argmax.cpp
+  matmul/matmul.cpp
+  matmul/matmul_cuda.cpp
+  norm/norm.cpp
+  norm/softmax.cpp
+  reduce/argmax_cpu.cpp
+  reduce/passes.cpp
+  reduce/reduce.cpp
   weights/formats.cpp
   weights/layout.cpp
-  weights/weight_matrix.cpp)
+  weights/weight_matrix.cpp
+  window/conv.cpp
+  window/geometry.cpp
+  window/pool.cpp)
 
 anymetal_embed(anymetal_ops anymetal::ops kernel_files
+  array/take.metal
   attention/arguments.h
-  attention/attention.metal
+  attention/cached.metal
   attention/decode.cu
   attention/prefill.cu
   common/cuda_device.cuh
-  common/group_reduce.metal
-  elementwise/add.metal
+  common/elements.metal
+  common/team.metal
+  common/total.metal
+  common/walk.h
+  common/walk.metal
+  elementwise/functions.metal
+  elementwise/special.metal
   embedding/embedding.metal
   linear/arguments.h
   linear/linear.metal
   linear/matmul_stages.metal
   linear/matvec.cu
-  linear/silu.metal
-  norm/rms_norm.metal
-  reduce/argmax.metal
-  weights/matrix.metal)
+  matmul/arguments.h
+  matmul/matmul.metal
+  norm/arguments.h
+  norm/norm.metal
+  norm/softmax.metal
+  reduce/arguments.h
+  reduce/reduce.metal
+  weights/matrix.metal
+  window/arguments.h
+  window/window.metal)
 
 target_include_directories(anymetal_ops SYSTEM PRIVATE ${HIGHWAY_INCLUDE_DIR})
 target_link_libraries(anymetal PRIVATE ${HIGHWAY_LIBRARY})
 # Quantising must round as llama.cpp's reference does, which a fused multiply-add would not.
 set_source_files_properties(weights/formats.cpp PROPERTIES COMPILE_OPTIONS "-O3;-ffp-contract=off")
-set_source_files_properties(elementwise/add.cpp reduce/argmax.cpp PROPERTIES COMPILE_OPTIONS -O3)  # To vectorise.
+set_source_files_properties(elementwise/add_cpu.cpp reduce/argmax_cpu.cpp PROPERTIES COMPILE_OPTIONS -O3)  # To vectorise.

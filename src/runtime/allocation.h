@@ -9,6 +9,7 @@
 
 #include "anymetal/buffer.h"
 #include "runtime/block.h"
+#include "runtime/immediate_work.h"
 
 namespace anymetal::runtime {
 
@@ -67,6 +68,8 @@ class Allocation {
 
   /// Set if it stands for an entry of a binding table.
   std::optional<std::size_t> slot;
+  /// Tells a trace which allocations its function made.
+  const std::uint64_t made_under_ban = ImmediateWork::current_ban();
 
   // The rest needs the device's lock to be held, unless no other thread knows the allocation yet.
 

@@ -57,8 +57,8 @@ Buffer Device::allocate(std::size_t size, const BufferOptions& options) const {
 }
 
 Buffer Device::upload_bytes(std::span<const std::byte> host) const {
-  const runtime::ImmediateWork allowed(true);  // To a program being traced, a new buffer is a constant.
   Buffer buffer = allocate(host.size());
+  const runtime::ImmediateWork allowed(true);  // To a program being traced, a new buffer is a constant.
   stream().upload_bytes(host, buffer);
   return buffer;
 }

@@ -1,5 +1,6 @@
 #include "runtime/immediate_work.h"
 
+#include <atomic>
 #include <utility>
 
 #include "support/fail.h"
@@ -7,18 +8,23 @@
 namespace anymetal::runtime {
 namespace {
 
-thread_local bool is_allowed = true;
+std::atomic<std::uint64_t> bans_so_far = 0;
+thread_local std::uint64_t ban = 0;
 
 }  // namespace
 
-ImmediateWork::ImmediateWork(bool allowed) : was_allowed_(std::exchange(is_allowed, allowed)) {}
+ImmediateWork::ImmediateWork(bool allowed) : outer_ban_(std::exchange(ban, allowed ? 0 : ++bans_so_far)) {}
 
 ImmediateWork::~ImmediateWork() {
-  is_allowed = was_allowed_;
+  ban = outer_ban_;
+}
+
+std::uint64_t ImmediateWork::current_ban() {
+  return ban;
 }
 
 void ImmediateWork::require_allowed(std::string_view action) {
-  if (is_allowed) return;
+  if (ban == 0) return;
   fail<ArgumentError>("{} is not possible while a program is being traced, because its replays would not repeat it",
                       action);
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <string_view>
 
 namespace anymetal::runtime {
@@ -16,8 +17,11 @@ class ImmediateWork {
   /// Throws ArgumentError, naming `action`, where it is forbidden.
   static void require_allowed(std::string_view action);
 
+  /// 0 where it is allowed, and else a number that no other forbidding scope has.
+  static std::uint64_t current_ban();
+
  private:
-  bool was_allowed_;
+  std::uint64_t outer_ban_;
 };
 
 }  // namespace anymetal::runtime

@@ -1,5 +1,9 @@
 anymetal_add_layer(tensor
   call.cpp
+  footprint.cpp
+  formula.cpp
   node.cpp
+  shapes.cpp
   tensor.cpp
-  transfer.cpp)
+  transfer.cpp
+  views.cpp)

@@ -71,7 +71,23 @@ std::optional<Operand::Bound> memory_of(const Operand& operand) {
   return Operand::Bound{as_bytes(raw->buffer), raw->access};
 }
 
-tensor::Node dispatch_node(const Pipeline& pipeline, const std::vector<Operand>& operands, const Launch& launch) {
+void add_tensors(Launch& launch, const LaunchTensors& tensors, const std::function<Buffer(const Tensor&)>& buffer_of) {
+  if (tensors.indirect) launch.indirect = buffer_of(*tensors.indirect);
+  for (const auto& [tensor, access] : tensors.uses) launch.uses.push_back({buffer_of(tensor), access});
+}
+
+void require_group_counts(const Launch& launch, const LaunchTensors& tensors) {
+  if (!tensors.indirect) return;
+  const DType dtype = tensors.indirect->dtype();
+  if (launch.indirect) throw ArgumentError("a launch takes indirect as a buffer or as a tensor, not as both");
+  if (dtype != DType::UInt32 && dtype != DType::Int32) {
+    fail<ArgumentError>("indirect takes three uint32 or int32 group counts, but got a {} tensor", name_of(dtype));
+  }
+  if (!tensors.indirect->is_contiguous()) throw ArgumentError("indirect needs a contiguous tensor");
+}
+
+tensor::Node dispatch_node(const Pipeline& pipeline, const std::vector<Operand>& operands, const Launch& launch,
+                           const LaunchTensors& tensors = {}) {
   const std::vector<ParameterInfo>& parameters = pipeline.info().buffers;
   tensor::Node node{.name = pipeline.info().name};
   std::vector<Argument> values(operands.size());
@@ -86,13 +102,19 @@ tensor::Node dispatch_node(const Pipeline& pipeline, const std::vector<Operand>&
       values[i] = std::get<Argument>(operands[i].data());
     }
   }
+  if (tensors.indirect) node.operands.push_back({*tensors.indirect, Access::Read});
+  for (const auto& [tensor, access] : tensors.uses)
+    node.operands.push_back({tensor, access.value_or(Access::ReadWrite)});
   if (launch.indirect) node.operands.push_back({as_bytes(*launch.indirect), Access::Read});
   for (const auto& [buffer, access] : launch.uses)
     node.operands.push_back({as_bytes(buffer), access.value_or(Access::ReadWrite)});
   node.encode_with = [=](const Encoder& encoder, std::span<const Buffer> buffers) {
     std::vector<Argument> arguments = values;
     for (std::size_t i = 0; i < slots.size(); ++i) arguments[slots[i].first] = Argument(buffers[i], slots[i].second);
-    encoder.dispatch(pipeline, arguments, launch);
+    Launch whole = launch;
+    std::size_t next = slots.size();
+    add_tensors(whole, tensors, [&](const Tensor& /*in the order of the operands*/) { return buffers[next++]; });
+    encoder.dispatch(pipeline, arguments, whole);
   };
   return node;
 }
@@ -106,16 +128,22 @@ void tensor::emit_dispatch(const Pipeline& pipeline, const std::vector<Operand>&
   runtime::encode_in_order(stream, [&] { dispatch_now(stream, pipeline, operands, launch); });
 }
 
-void call(const Pipeline& pipeline, const std::vector<Operand>& operands, const Launch& launch) {
+void call(const Pipeline& pipeline, const std::vector<Operand>& operands, const Launch& launch,
+          const LaunchTensors& tensors) {
+  if (tensor::Trace::current() == nullptr) return call(pipeline.device().stream(), pipeline, operands, launch, tensors);
   require_fits(pipeline.info(), operands);
-  if (tensor::Trace::current() != nullptr) return tensor::emit_dispatch(pipeline, operands, launch);
-  dispatch_now(pipeline.device().stream(), pipeline, operands, launch);
+  require_group_counts(launch, tensors);
+  tensor::emit(pipeline.device(), dispatch_node(pipeline, operands, launch, tensors));
 }
 
-void call(const Encoder& encoder, const Pipeline& pipeline, const std::vector<Operand>& operands,
-          const Launch& launch) {
+void call(const Encoder& encoder, const Pipeline& pipeline, const std::vector<Operand>& operands, const Launch& launch,
+          const LaunchTensors& tensors) {
   require_fits(pipeline.info(), operands);
-  dispatch_now(encoder, pipeline, operands, launch);
+  if (!tensors.indirect && tensors.uses.empty()) return dispatch_now(encoder, pipeline, operands, launch);
+  require_group_counts(launch, tensors);
+  Launch whole = launch;
+  add_tensors(whole, tensors, &Tensor::buffer);
+  dispatch_now(encoder, pipeline, operands, whole);
 }
 
 }  // namespace anymetal

@@ -4,6 +4,7 @@
 #include <optional>
 #include <span>
 #include <string_view>
+#include <unordered_set>
 #include <vector>
 
 #include "anymetal/call.h"
@@ -12,7 +13,9 @@
 
 namespace anymetal::tensor {
 
-/// What a tensor and its views share. One made during a trace gets its buffer when the program is built.
+class Formula;
+
+/// What a tensor and its views share. One made during a trace never has a buffer: its program knows where it lies.
 struct Storage {
   Device device;
   std::size_t size;
@@ -31,15 +34,15 @@ struct Node {
   std::vector<NodeOperand> operands;
   /// `buffers[i]` is the memory of `operands[i]`.
   std::function<void(const Encoder& encoder, std::span<const Buffer> buffers)> encode_with;
-
-  /// Every operand must have its memory by now.
-  void encode(const Encoder& encoder) const;
+  /// What an element-wise step computes, so that it can be fused with others.
+  std::shared_ptr<const Formula> formula = {};
 };
 
 /// While a Trace exists, it collects the nodes of the thread that made it, which would otherwise run at once.
 class Trace {
  public:
-  explicit Trace(Device device);
+  /// With no device, the first tensor or node decides.
+  explicit Trace(std::optional<Device> device);
   Trace(const Trace&) = delete;
   Trace& operator=(const Trace&) = delete;
   ~Trace();
@@ -51,31 +54,35 @@ class Trace {
   /// A storage with no buffer yet.
   std::shared_ptr<Storage> declare(const Device& device, std::size_t size);
 
+  /// Throws ArgumentError for a tensor of another trace.
+  void require_known(const Tensor& tensor) const;
+
   /// A storage that was filled from the host.
   void note_upload(std::shared_ptr<Storage> storage) { uploads_.push_back(std::move(storage)); }
 
-  const std::vector<Node>& nodes() const { return nodes_; }
-  const std::vector<std::shared_ptr<Storage>>& temporaries() const { return temporaries_; }
+  const std::optional<Device>& device() const { return device_; }
+  std::vector<Node> take_nodes() { return std::move(nodes_); }
+  const std::vector<std::shared_ptr<Storage>>& declared() const { return declared_; }
   const std::vector<std::shared_ptr<Storage>>& uploads() const { return uploads_; }
 
  private:
-  void require_device(const Device& device, std::string_view role) const;
+  void require_device(const Device& device, std::string_view role);
 
-  Device device_;
+  std::optional<Device> device_;
   runtime::ImmediateWork forbidden_{false};
   std::vector<Node> nodes_;
-  std::vector<std::shared_ptr<Storage>> temporaries_;
+  std::vector<std::shared_ptr<Storage>> declared_;
+  std::unordered_set<const Storage*> known_;
   std::vector<std::shared_ptr<Storage>> uploads_;
 };
 
 /// Encodes the node on the calling thread's stream, or adds it to the thread's trace.
 void emit(const Device& device, Node node);
 
-/// `call` without its checks: a tensor may have any type, and a strided one is bound from its first element to its
-/// last.
+/// `call` without its checks: a tensor may have any type, and a strided one is bound from its lowest element to its
+/// highest.
 void emit_dispatch(const Pipeline& pipeline, const std::vector<Operand>& operands, const Launch& launch);
 
-/// How many elements lie from a view's first to its last, gaps included.
-std::int64_t spanned_elements(const Tensor& tensor);
+[[noreturn]] void refuse_traced_tensor();
 
 }  // namespace anymetal::tensor

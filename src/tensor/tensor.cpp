@@ -1,36 +1,15 @@
 #include "anymetal/tensor.h"
 
-#include <algorithm>
-
+#include "support/arithmetic.h"
 #include "support/fail.h"
+#include "tensor/footprint.h"
 #include "tensor/node.h"
+#include "tensor/shapes.h"
 
 namespace anymetal {
 namespace {
 
-/// Also checks that every stride of the shape fits in 64 bits, even if it has no elements.
-std::size_t bytes_of(const Shape& shape, DType dtype) {
-  auto bytes = static_cast<std::int64_t>(size_of(dtype));
-  bool is_empty = false;
-  for (const std::int64_t extent : shape) {
-    if (extent < 0) fail<ArgumentError>("the shape {} has a negative extent", to_string(shape));
-    is_empty = is_empty || extent == 0;
-    if (__builtin_mul_overflow(bytes, std::max<std::int64_t>(extent, 1), &bytes)) {
-      fail<ArgumentError>("the shape {} has more bytes than 64 bits can count", to_string(shape));
-    }
-  }
-  return is_empty ? 0 : static_cast<std::size_t>(bytes);
-}
-
-Shape row_major_strides(const Shape& shape) {
-  Shape strides(shape.size());
-  std::int64_t stride = 1;
-  for (std::size_t axis = shape.size(); axis-- > 0;) {
-    strides[axis] = stride;
-    stride *= std::max<std::int64_t>(shape[axis], 1);
-  }
-  return strides;
-}
+using tensor::bytes_of;
 
 std::shared_ptr<tensor::Storage> storage_over(const Buffer& buffer, const Shape& shape, DType dtype) {
   if (const std::size_t bytes = bytes_of(shape, dtype); bytes != buffer.size()) {
@@ -46,32 +25,18 @@ std::shared_ptr<tensor::Storage> storage_over(const Buffer& buffer, const Shape&
 
 }  // namespace
 
-std::string to_string(const Shape& shape) {
-  std::string text;
-  for (const std::int64_t extent : shape) text += fmt::format("{}{}", text.empty() ? "" : ", ", extent);
-  return fmt::format("({}{})", text, shape.size() == 1 ? "," : "");
-}
-
-std::int64_t tensor::spanned_elements(const Tensor& tensor) {
-  if (tensor.size() == 0) return 0;
-  std::int64_t last = 0;
-  for (std::size_t axis = 0; axis < tensor.rank(); ++axis) last += (tensor.shape()[axis] - 1) * tensor.strides()[axis];
-  return last + 1;
-}
-
-Tensor::Tensor(std::shared_ptr<tensor::Storage> storage, Shape shape, DType dtype)
-    : storage_(std::move(storage)), shape_(std::move(shape)), strides_(row_major_strides(shape_)), dtype_(dtype) {}
-
 Tensor::Tensor(const Buffer& buffer, Shape shape, DType dtype)
     : storage_(storage_over(buffer, shape, dtype)),
       shape_(std::move(shape)),
-      strides_(row_major_strides(shape_)),
+      strides_(tensor::row_major_strides(shape_)),
       dtype_(dtype) {}
 
 Tensor Tensor::empty(const Device& device, Shape shape, DType dtype) {
   const std::size_t bytes = bytes_of(shape, dtype);
-  if (tensor::Trace* trace = tensor::Trace::current()) return {trace->declare(device, bytes), std::move(shape), dtype};
-  return {device.allocate(bytes), std::move(shape), dtype};
+  tensor::Trace* trace = tensor::Trace::current();
+  if (trace == nullptr) return {device.allocate(bytes), std::move(shape), dtype};
+  Shape strides = tensor::row_major_strides(shape);
+  return {trace->declare(device, bytes), std::move(shape), std::move(strides), 0, dtype};
 }
 
 Tensor Tensor::zeros(const Device& device, Shape shape, DType dtype) {
@@ -87,9 +52,7 @@ Device Tensor::device() const {
 }
 
 std::int64_t Tensor::size() const {
-  std::int64_t elements = 1;
-  for (const std::int64_t extent : shape_) elements *= extent;
-  return elements;
+  return tensor::size_of_shape(shape_);
 }
 
 bool Tensor::is_contiguous() const {
@@ -101,40 +64,46 @@ bool Tensor::is_contiguous() const {
   return true;
 }
 
-Tensor Tensor::slice(std::size_t axis, std::int64_t begin, std::int64_t end) const {
+Tensor Tensor::slice(std::size_t axis, std::int64_t begin, std::int64_t end, std::int64_t step) const {
   if (axis >= rank() || begin < 0 || begin > end || end > shape_[axis]) {
     fail<ArgumentError>("[{}, {}) on axis {} is no slice of the shape {}", begin, end, axis, to_string(shape_));
   }
+  if (step < 1) fail<ArgumentError>("a slice needs a positive step, not {}; flip reverses an axis", step);
   Tensor view = *this;
-  view.shape_[axis] = end - begin;
+  view.shape_[axis] = ceil_div(end - begin, step);
+  if (view.shape_[axis] > 1) view.strides_[axis] *= step;
   view.offset_ = view.size() == 0 ? 0 : offset_ + begin * strides_[axis];
   return view;
 }
 
-Tensor Tensor::reshape(Shape shape) const {
-  if (!is_contiguous()) {
-    fail<ArgumentError>("only a contiguous tensor can be reshaped, but shape {} has strides {}", to_string(shape_),
-                        to_string(strides_));
+Tensor Tensor::reshape(const Shape& shape) const {
+  if (std::optional<Tensor> view = tensor::reshaped_view(*this, shape)) return *std::move(view);
+  fail<ArgumentError>("the shape {} with strides {} is not contiguous enough to be viewed as {}; the op reshape copies",
+                      to_string(shape_), to_string(strides_), to_string(shape));
+}
+
+Tensor Tensor::as_strided(Shape shape, Shape strides, std::int64_t offset) const {
+  const bool is_empty = bytes_of(shape, dtype_) == 0;
+  const auto elements = static_cast<std::int64_t>(storage_->size / size_of(dtype_));
+  bool fits = strides.size() == shape.size();
+  std::int64_t lowest = offset;
+  std::int64_t highest = offset;
+  for (std::size_t axis = 0; fits && !is_empty && axis < shape.size(); ++axis) {
+    std::int64_t reach = 0;
+    std::int64_t& bound = strides[axis] < 0 ? lowest : highest;
+    fits = !__builtin_mul_overflow(shape[axis] - 1, strides[axis], &reach) &&
+           !__builtin_add_overflow(bound, reach, &bound);
   }
-  const Shape asked = shape;
-  if (const auto rest = std::find(shape.begin(), shape.end(), -1); rest != shape.end()) {
-    *rest = 1;
-    const auto others = static_cast<std::int64_t>(bytes_of(shape, DType::UInt8));
-    if (others > 0) *rest = size() / others;
+  if (!fits || (!is_empty && (lowest < 0 || highest >= elements))) {
+    fail<ArgumentError>("the shape {} with strides {} and offset {} is no view of {} elements", to_string(shape),
+                        to_string(strides), offset, elements);
   }
-  if (bytes_of(shape, dtype_) != bytes_of(shape_, dtype_)) {
-    fail<ArgumentError>("the shape {} has {} elements, so it cannot become {}", to_string(shape_), size(),
-                        to_string(asked));
-  }
-  Tensor view(storage_, std::move(shape), dtype_);
-  view.offset_ = offset_;
-  return view;
+  return {storage_, std::move(shape), std::move(strides), is_empty ? 0 : offset, dtype_};
 }
 
 Buffer Tensor::buffer() const {
-  if (!storage_->buffer) throw ArgumentError("a tensor made during a trace has no memory until its program is built");
-  return storage_->buffer->range(static_cast<std::size_t>(offset_) * size_of(dtype_),
-                                 static_cast<std::size_t>(tensor::spanned_elements(*this)) * size_of(dtype_));
+  if (!storage_->buffer) tensor::refuse_traced_tensor();
+  return tensor::range_in(*storage_->buffer, *this);
 }
 
 void Tensor::require_dtype(DType dtype) const {

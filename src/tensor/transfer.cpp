@@ -2,6 +2,7 @@
 
 #include "anymetal/tensor.h"
 #include "support/fail.h"
+#include "tensor/footprint.h"
 #include "tensor/node.h"
 
 namespace anymetal {
@@ -9,7 +10,7 @@ namespace {
 
 /// Copies the elements of `view` from `axis` on, which start at `source`, to `target`, and returns its new end.
 std::byte* gather(const Tensor& view, std::size_t axis, const std::byte* source, std::byte* target) {
-  const std::size_t element = size_of(view.dtype());
+  const auto element = static_cast<std::int64_t>(size_of(view.dtype()));
   const bool is_dense_row = axis + 1 == view.rank() && view.strides()[axis] == 1;
   if (axis == view.rank() || is_dense_row) {
     const std::size_t bytes = is_dense_row ? view.shape()[axis] * element : element;
@@ -43,7 +44,7 @@ void Tensor::read(std::span<std::byte> host) const {
   if (is_contiguous()) return device().stream().download_bytes(memory, host);
   std::vector<std::byte> spanned(memory.size());
   device().stream().download_bytes(memory, spanned);
-  gather(*this, 0, spanned.data(), host.data());
+  gather(*this, 0, spanned.data() + tensor::origin_of(*this) * size_of(dtype_), host.data());
 }
 
 void Tensor::write(std::span<const std::byte> host) const {

@@ -90,7 +90,8 @@ TEST_P(Effects, OpsAndProgramsNeedNoBarriersInAnyMode) {
     return std::vector{sum};
   };
   EXPECT_THAT(download<float>(twenty_times()[0].buffer()), Each(20.0F));
-  EXPECT_THAT(download<float>(Program::trace(device(), twenty_times).run()[0].buffer()), Each(20.0F));
+  const CompiledFunction compiled = compile([&](const auto& /*inputs*/) { return twenty_times(); }, {.fuse = false});
+  EXPECT_THAT(download<float>(compiled()[0].buffer()), Each(20.0F));
 }
 
 }  // namespace

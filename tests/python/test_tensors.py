@@ -95,30 +95,38 @@ def test_write_checks_type_and_shape(device):
 
 
 bounds = st.none() | st.integers(-7, 7)
+steps = st.sampled_from([None, 1, 2, 7, -1, -2, -7, 2**70, -(2**70)])
 
 
-@given(key=st.lists(st.builds(slice, bounds, bounds), max_size=3).map(tuple))
+@given(key=st.lists(st.builds(slice, bounds, bounds, steps), max_size=3).map(tuple))
 def test_slices_are_numpys(device, key):
     assert_same(device.tensor(CUBE)[key], CUBE[key])
     assert_same(device.tensor(CUBE)[..., *key], CUBE[..., *key])
 
 
-@pytest.mark.parametrize("key", [1, -1, np.s_[2, 1:3], np.s_[0, ..., :], np.s_[2, 3, 4], np.s_[1, 2, 1:4]], ids=repr)
+@pytest.mark.parametrize(
+    "key", [1, -1, np.s_[2, 1:3], np.s_[0, ..., :], np.s_[2, 3, 4], np.s_[:, 1], np.s_[::-1, ..., -2]], ids=repr
+)
 def test_an_integer_index_drops_its_axis(device, key):
     assert_same(device.tensor(CUBE)[key], np.asarray(CUBE[key]))
+
+
+@pytest.mark.parametrize("key", [None, np.s_[:, None, 1], np.s_[..., None], np.s_[None, 2, 3, 4, None]], ids=repr)
+def test_none_adds_an_axis(device, key):
+    assert_same(device.tensor(CUBE)[key], CUBE[key])
 
 
 @pytest.mark.parametrize(
     ("key", "error"),
     [
-        (np.s_[::2], am.ArgumentError),
-        (np.s_[:, 1], am.ArgumentError),
+        (np.s_[::0], ValueError),
+        (np.s_[:, -5], IndexError),
         (3, IndexError),
         (np.s_[0, 0, 0, 0], IndexError),
         (np.s_[..., ...], IndexError),
         ([0, 1], TypeError),
         (True, TypeError),
-        (None, TypeError),
+        (1.0, TypeError),
     ],
     ids=repr,
 )
@@ -132,6 +140,13 @@ def test_views_share_memory(device):
     tensor.reshape(2, -1)[1].write([1, 2, 3])
     assert tensor.reshape((3, 2)).numpy().tolist() == [[0, 0], [0, 1], [2, 3]]
     assert am.Tensor(tensor[3:5].buffer, 4, "uint16").numpy().tolist() == [1, 0, 2, 0]
+
+
+def test_item_gives_a_python_number(device):
+    items = [device.tensor(*data).item() for data in [([[True]],), (2**64 - 1, "uint64"), ([1.5], "bfloat16")]]
+    assert [(type(item), item) for item in items] == [(bool, True), (int, 2**64 - 1), (float, 1.5)]
+    with pytest.raises(ValueError, match=r"one element|size 1"):
+        device.tensor([1, 1]).item()
 
 
 def test_truth_is_that_of_the_value(device):

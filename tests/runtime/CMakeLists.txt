@@ -1,5 +1,6 @@
 anymetal_add_test(runtime_test
-  SOURCES cache_test.cpp command_list_test.cpp device_test.cpp dispatch_test.cpp hazards_test.cpp tensor_test.cpp
+  SOURCES cache_test.cpp command_list_test.cpp device_test.cpp dispatch_test.cpp hazards_test.cpp shared_memory_test.cpp
+  tensor_test.cpp
   LIBRARIES anymetal)
 
 anymetal_add_test(cuda_abi_test SOURCES cuda_abi_test.cpp)

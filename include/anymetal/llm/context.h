@@ -9,6 +9,7 @@
 #include "anymetal/dtype.h"
 #include "anymetal/llm/model.h"
 #include "anymetal/llm/sampler.h"
+#include "anymetal/program.h"
 
 namespace anymetal::llm {
 
@@ -36,6 +37,8 @@ class Context {
   DType cache_dtype() const;
   /// The tokens appended and generated so far.
   std::int64_t length() const;
+  /// Of the compiled program that decodes one token.
+  ProgramStatistics step_statistics() const;
 
   /// Adds tokens to the sequence. It does not wait for the device.
   void append(std::span<const Token> tokens) const;

@@ -20,6 +20,7 @@ lt::Api load() {
   library.load(functions.operation_set, "cublasLtMatmulDescSetAttribute");
   library.load(functions.layout_create, "cublasLtMatrixLayoutCreate");
   library.load(functions.layout_destroy, "cublasLtMatrixLayoutDestroy");
+  library.load(functions.layout_set, "cublasLtMatrixLayoutSetAttribute");
   library.load(functions.preference_create, "cublasLtMatmulPreferenceCreate");
   library.load(functions.preference_destroy, "cublasLtMatmulPreferenceDestroy");
   library.load(functions.preference_set, "cublasLtMatmulPreferenceSetAttribute");
@@ -47,38 +48,58 @@ BlasOwned<Object> create(int (*destroy)(Object*), Create make, Args... args) {
   return {object, destroy};
 }
 
-/// cuBLASLt is column-major, so a row-major [rows, columns] matrix is its [columns, rows].
-BlasOwned<lt::Layout> row_major(std::int64_t rows, std::int64_t columns, DType dtype) {
-  const int half_type = dtype == DType::Float16 ? lt::type_float16 : lt::type_bfloat16;
-  return create(blas_api().layout_destroy, blas_api().layout_create,
-                dtype == DType::Float32 ? lt::type_float32 : half_type, static_cast<std::uint64_t>(columns),
-                static_cast<std::uint64_t>(rows), columns);
+template <class Object, class T>
+void set(int (*setter)(Object*, int, const void*, std::size_t), const BlasOwned<Object>& object, int attribute,
+         T value) {
+  check_blas(setter(object.get(), attribute, &value, sizeof(value)));
 }
 
+/// cuBLASLt is column-major, so a row-major [rows, columns] matrix is its [columns, rows].
+BlasOwned<lt::Layout> describe(const MatrixLayout& matrix, std::int64_t batch, std::uint64_t rows,
+                               std::uint64_t columns, DType dtype) {
+  const lt::Api& lib = blas_api();
+  const int half_type = dtype == DType::Float16 ? lt::type_float16 : lt::type_bfloat16;
+  if (matrix.is_transposed) std::swap(rows, columns);
+  auto layout = create(lib.layout_destroy, lib.layout_create, dtype == DType::Float32 ? lt::type_float32 : half_type,
+                       columns, rows, matrix.leading);
+  set(lib.layout_set, layout, lt::layout_batch_count, static_cast<std::int32_t>(batch));
+  set(lib.layout_set, layout, lt::layout_batch_stride, matrix.batch_stride);
+  return layout;
+}
+
+/// In cuBLASLt's terms it computes `out.T = b.T @ a.T`, so our `b` is its first operand.
 struct Plan {
   BlasOwned<lt::Operation> operation;
-  BlasOwned<lt::Layout> weights;
-  BlasOwned<lt::Layout> activations;
-  BlasOwned<lt::Layout> result;
+  BlasOwned<lt::Layout> a;
+  BlasOwned<lt::Layout> b;
+  BlasOwned<lt::Layout> out;
   lt::Heuristic choice{};
 
   Plan(lt::Handle* handle, const Matmul& matmul)
       : operation(
             create(blas_api().operation_destroy, blas_api().operation_create, lt::compute_float32, lt::type_float32)),
-        weights(row_major(matmul.rows, matmul.columns, matmul.dtype)),
-        activations(row_major(matmul.tokens, matmul.columns, matmul.dtype)),
-        result(row_major(matmul.tokens, matmul.rows, DType::Float32)) {
+        a(describe(matmul.a, matmul.batch, matmul.rows, matmul.depth, matmul.input_dtype)),
+        b(describe(matmul.b, matmul.batch, matmul.depth, matmul.columns, matmul.input_dtype)),
+        out(describe(matmul.out, matmul.batch, matmul.rows, matmul.columns, matmul.result_dtype)) {
     const lt::Api& lib = blas_api();
-    check_blas(lib.operation_set(operation.get(), lt::attribute_transpose_a, &lt::transposed, sizeof(lt::transposed)));
+    if (matmul.b.is_transposed) set(lib.operation_set, operation, lt::attribute_transpose_a, lt::transposed);
+    if (matmul.a.is_transposed) set(lib.operation_set, operation, lt::attribute_transpose_b, lt::transposed);
     const auto preference = create(lib.preference_destroy, lib.preference_create);
-    const std::uint64_t workspace = Blas::workspace_bytes;
-    check_blas(lib.preference_set(preference.get(), lt::preference_max_workspace, &workspace, sizeof(workspace)));
+    set(lib.preference_set, preference, lt::preference_max_workspace, std::uint64_t{matmul.workspace_bytes});
+    // Other schemes keep partial sums in the type of the result.
+    if (matmul.result_dtype != DType::Float32) {
+      set(lib.preference_set, preference, lt::preference_reduction_schemes, lt::reduce_in_compute_type);
+    }
+    set(lib.preference_set, preference, lt::preference_alignment_a, matmul.b.alignment);
+    set(lib.preference_set, preference, lt::preference_alignment_b, matmul.a.alignment);
+    set(lib.preference_set, preference, lt::preference_alignment_c, matmul.out.alignment);
+    set(lib.preference_set, preference, lt::preference_alignment_d, matmul.out.alignment);
     int found = 0;
-    check_blas(lib.heuristic(handle, operation.get(), weights.get(), activations.get(), result.get(), result.get(),
-                             preference.get(), 1, &choice, &found));
+    check_blas(lib.heuristic(handle, operation.get(), b.get(), a.get(), out.get(), out.get(), preference.get(), 1,
+                             &choice, &found));
     if (found == 0) {
-      fail<DeviceError>("cuBLASLt has no {} kernel for [{}, {}] x [{}, {}]", name_of(matmul.dtype), matmul.tokens,
-                        matmul.columns, matmul.columns, matmul.rows);
+      fail<DeviceError>("cuBLASLt has no {} kernel for [{}, {}] x [{}, {}]; ANYMETAL_TUNED=off avoids it",
+                        name_of(matmul.input_dtype), matmul.rows, matmul.depth, matmul.depth, matmul.columns);
     }
   }
 };
@@ -105,7 +126,7 @@ bool Blas::available() {
 Blas::Blas() = default;
 Blas::~Blas() = default;
 
-void Blas::run(const Matmul& matmul, const void* activations, const void* weights, float* result, void* workspace,
+void Blas::run(const Matmul& matmul, float scale, const void* a, const void* b, void* out, void* workspace,
                StreamObject* stream) {
   const std::lock_guard lock(mutex_);
   if (!state_) state_ = std::make_unique<State>();
@@ -114,11 +135,10 @@ void Blas::run(const Matmul& matmul, const void* activations, const void* weight
   if (state_->plans.size() >= max_plans) state_->plans.clear();
   const Plan& plan = state_->plans.try_emplace(matmul, state_->handle.get(), matmul).first->second;
 
-  const float one = 1;
   const float zero = 0;
-  check_blas(blas_api().matmul(state_->handle.get(), plan.operation.get(), &one, weights, plan.weights.get(),
-                               activations, plan.activations.get(), &zero, result, plan.result.get(), result,
-                               plan.result.get(), &plan.choice.algorithm, workspace, workspace_bytes, stream));
+  check_blas(blas_api().matmul(state_->handle.get(), plan.operation.get(), &scale, b, plan.b.get(), a, plan.a.get(),
+                               &zero, out, plan.out.get(), out, plan.out.get(), &plan.choice.algorithm, workspace,
+                               matmul.workspace_bytes, stream));
 }
 
 }  // namespace anymetal::cuda

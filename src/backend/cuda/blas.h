@@ -10,13 +10,29 @@
 
 namespace anymetal::cuda {
 
-/// `result[tokens, rows] = activations[tokens, columns] @ weights[rows, columns].T`, all row-major and dense.
-/// Both inputs have `dtype`. Sums and the result are float32, and float32 inputs are never rounded to TF32.
+/// A batch of matrices in memory. Distances are in elements.
+struct MatrixLayout {
+  std::int64_t leading;  ///< From one row to the next, or one column if it is transposed.
+  bool is_transposed;    ///< Whether the columns are dense, and not the rows.
+  std::int64_t batch_stride;
+  std::uint32_t alignment;  ///< In bytes, of the start of every row or column.
+
+  auto operator<=>(const MatrixLayout&) const = default;
+};
+
+/// `out[rows, columns] = a[rows, depth] @ b[depth, columns]`, for each of a batch. `out` is not transposed. Sums are
+/// float32, and float32 inputs are never rounded to TF32.
 struct Matmul {
-  std::int64_t tokens;
+  std::int64_t batch;
   std::int64_t rows;
   std::int64_t columns;
-  DType dtype;
+  std::int64_t depth;
+  MatrixLayout a;
+  MatrixLayout b;
+  MatrixLayout out;
+  DType input_dtype;
+  DType result_dtype;  ///< That of the inputs, or float32.
+  std::size_t workspace_bytes;
 
   auto operator<=>(const Matmul&) const = default;
 };
@@ -24,7 +40,7 @@ struct Matmul {
 /// One GPU's use of cuBLASLt, which is loaded on first use. Any thread may call it.
 class Blas {
  public:
-  static constexpr std::size_t workspace_bytes = 32 << 20;
+  static constexpr std::size_t most_workspace_bytes = 32 << 20;
 
   /// Whether cuBLASLt is installed.
   static bool available();
@@ -32,8 +48,8 @@ class Blas {
   Blas();
   ~Blas();
 
-  /// Queues the product. The context must be current, and the addresses must be aligned to 256 bytes.
-  void run(const Matmul& matmul, const void* activations, const void* weights, float* result, void* workspace,
+  /// Queues the product, times `scale`. The context must be current, and the workspace aligned to 256 bytes.
+  void run(const Matmul& matmul, float scale, const void* a, const void* b, void* out, void* workspace,
            StreamObject* stream);
 
  private:

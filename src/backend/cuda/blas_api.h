@@ -18,8 +18,17 @@ inline constexpr int type_float16 = 2;
 inline constexpr int type_bfloat16 = 14;
 inline constexpr int compute_float32 = 68;
 inline constexpr int attribute_transpose_a = 3;
+inline constexpr int attribute_transpose_b = 4;
 inline constexpr int transposed = 1;
+inline constexpr int layout_batch_count = 5;
+inline constexpr int layout_batch_stride = 6;
 inline constexpr int preference_max_workspace = 1;
+inline constexpr int preference_reduction_schemes = 3;
+inline constexpr int preference_alignment_a = 5;
+inline constexpr int preference_alignment_b = 6;
+inline constexpr int preference_alignment_c = 7;
+inline constexpr int preference_alignment_d = 8;
+inline constexpr std::uint32_t reduce_in_compute_type = 2;
 
 struct Algorithm {
   std::uint64_t data[8];
@@ -43,6 +52,7 @@ struct Api {
   int (*operation_set)(Operation*, int attribute, const void*, std::size_t);
   int (*layout_create)(Layout**, int type, std::uint64_t rows, std::uint64_t columns, std::int64_t leading);
   int (*layout_destroy)(Layout*);
+  int (*layout_set)(Layout*, int attribute, const void*, std::size_t);
   int (*preference_create)(Preference**);
   int (*preference_destroy)(Preference*);
   int (*preference_set)(Preference*, int attribute, const void*, std::size_t);

@@ -1,8 +1,11 @@
 #include "backend/cuda/kernel.h"
 
+#include <algorithm>
+
 #include "backend/cuda/function.h"
 #include "backend/cuda/memory.h"
 #include "backend/cuda/nvrtc.h"
+#include "backend/cuda/shared_memory.h"
 #include "support/fail.h"
 #include "support/once_map.h"
 
@@ -130,12 +133,10 @@ void KernelCall::set_grid(const backend::Grid& grid, const Function& function) {
 }
 
 void KernelCall::set_threadgroup_memory(std::span<const std::uint32_t> sizes) {
-  for (std::size_t i = 0; i < sizes.size(); ++i) {
-    // A parameter that was given no memory points past the end of any, so using it faults instead of aliasing another.
-    constexpr std::uint32_t out_of_range = 1 << 20;
-    launch_info_.threadgroup_offsets[i] = sizes[i] > 0 ? params_.shared_bytes : out_of_range;
-    params_.shared_bytes += sizes[i];
-  }
+  if (sizes.empty()) return;
+  const SharedMemoryLayout layout = plan_shared_memory(sizes);
+  std::ranges::copy(layout.offsets, launch_info_.threadgroup_offsets);
+  params_.shared_bytes = layout.bytes;
 }
 
 }  // namespace anymetal::cuda

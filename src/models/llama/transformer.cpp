@@ -137,8 +137,8 @@ Tensor Transformer::hidden_states(const Tensor& tokens, const Tensor& position, 
   return x;
 }
 
-Tensor Transformer::logits(const Tensor& hidden) const {
-  return linear(hidden, output_ ? *output_ : embedding_, {.norm = output_norm_});
+Tensor Transformer::logits(const Tensor& hidden, const Out& out) const {
+  return linear(hidden, output_ ? *output_ : embedding_, {.norm = output_norm_}, out);
 }
 
 }  // namespace anymetal::llm

@@ -35,7 +35,7 @@ class Transformer {
                        std::int64_t wanted) const;
 
   /// From hidden states [n, hidden] to [n, vocabulary].
-  Tensor logits(const Tensor& hidden) const;
+  Tensor logits(const Tensor& hidden, const Out& out = {}) const;
 
  private:
   struct Layer {

@@ -1,113 +1,150 @@
-#include "ops/attention/attention.h"
-
+// General attention is two matrix products around a softmax, on as many queries at a time as a bounded table of scores
+// holds. So it takes any head size and layout, and gains from every tuned product.
 #include <fmt/core.h>
 
-#include "ops/common/checks.h"
-#include "ops/common/kernels.h"
-#include "ops/common/tuned.h"
+#include <algorithm>
+#include <cmath>
+
+#include "anymetal/ops.h"
+#include "ops/common/result.h"
+#include "ops/matmul/matmul.h"
+#include "ops/norm/softmax.h"
+#include "tensor/shapes.h"
 
 namespace anymetal {
 namespace {
 
-constexpr std::int64_t max_head_size = 256;
+constexpr std::int64_t most_scores = 1 << 25;
 
-Pipeline kernel_for(const ops::AttentionProblem& problem, std::string_view name) {
-  return ops::built_in(problem.out.device(), "attention/attention.metal",
-                       fmt::format("{}_{}", name, name_of(problem.cache.keys.dtype())));
+/// Every tensor has the same leading axes.
+struct Block {
+  Tensor queries;
+  Tensor keys;
+  Tensor values;
+  std::optional<Tensor> mask;
+  Tensor out;
+  float scale;
+  std::optional<std::int64_t> keys_of_first_query;
+
+  std::size_t row_axis() const { return out.rank() - 2; }
+  std::int64_t key_count() const { return keys.shape()[row_axis()]; }
+
+  Block part(std::size_t axis, std::int64_t begin, std::int64_t end) const {
+    Block result = *this;
+    for (Tensor* tensor : {&result.queries, &result.out}) *tensor = tensor->slice(axis, begin, end);
+    if (mask) result.mask = mask->slice(axis, begin, end);
+    if (axis < row_axis()) {
+      for (Tensor* tensor : {&result.keys, &result.values}) *tensor = tensor->slice(axis, begin, end);
+    } else if (keys_of_first_query) {
+      *result.keys_of_first_query += begin;
+      const std::int64_t seen = std::clamp<std::int64_t>(*keys_of_first_query + end - 1, 0, key_count());
+      for (Tensor* tensor : {&result.keys, &result.values}) *tensor = tensor->slice(axis, 0, seen);
+      if (mask) result.mask = result.mask->slice(axis + 1, 0, seen);
+    }
+    return result;
+  }
+};
+
+void emit_block(const Block& block) {
+  const std::int64_t rows = block.out.size() / block.out.shape().back();
+  if (rows > 1 && block.key_count() > most_scores / rows) {
+    std::size_t axis = 0;
+    while (block.out.shape()[axis] == 1) ++axis;
+    const std::int64_t extent = block.out.shape()[axis];
+    emit_block(block.part(axis, 0, extent / 2));
+    return emit_block(block.part(axis, extent / 2, extent));
+  }
+  const Device device = block.out.device();
+  Shape shape = block.out.shape();
+  shape.back() = block.key_count();
+  // The weights of a long row would be subnormal in float16.
+  const float gain = block.out.dtype() == DType::Float16 ? 0x1p15F : 1;
+  const Tensor weights = Tensor::empty(device, shape, block.out.dtype());
+  if (weights.size() > 0) {
+    const Tensor scores = Tensor::empty(device, shape, DType::Float32);
+    ops::emit_matmul({block.queries, swapaxes(block.keys, -1, -2), scores});
+    ops::emit_softmax({scores, block.mask, weights, shape.size() - 1, block.scale, block.keys_of_first_query, gain});
+  }
+  ops::emit_matmul({weights, block.values, block.out, gain});
 }
 
-void emit_portable(const ops::AttentionProblem& problem) {
-  const ops::AttentionArguments& arguments = problem.arguments;
-  const Pipeline attend = kernel_for(problem, "attend");
-  const std::int64_t group_size = ops::simd_group_size(attend, 32);
-  tensor::emit_dispatch(attend,
-                        {ops::emit_rotate_and_store(problem), problem.position, problem.cache.keys,
-                         problem.cache.values, problem.out, Argument::bytes_of(arguments)},
-                        {.groups = {arguments.heads, arguments.tokens}, .group_size = {group_size}});
+/// From the end; 1 for an axis that a shape lacks.
+std::int64_t extent_of(const Tensor& tensor, std::size_t from_end) {
+  return from_end <= tensor.rank() ? tensor.shape()[tensor.rank() - from_end] : 1;
 }
 
-void check_cache(const ops::Checks& checks, const KvCache& cache) {
-  const DType dtype = cache.keys.dtype();
-  if (dtype != DType::Float16 && dtype != DType::Float32) {
-    checks.refuse(fmt::format("the cache must be float16 or float32, but it is {}", name_of(dtype)));
+/// The axes before the heads, broadcast.
+Shape checked_batch(const ops::Checks& checks, const Tensor& queries, const Tensor& keys, const Tensor& values) {
+  const auto refuse = [&](std::string_view rule) {
+    checks.refuse(fmt::format("the queries {}, keys {} and values {} do not fit: {}", to_string(queries.shape()),
+                              to_string(keys.shape()), to_string(values.shape()), rule));
+  };
+  std::optional<Shape> batch = Shape{};
+  for (const Tensor* tensor : {&queries, &keys, &values}) {
+    if (tensor->rank() < 2) refuse("each needs at least two axes");
+    const Shape& shape = tensor->shape();
+    batch = tensor::broadcast_shapes(*batch, Shape(shape.begin(), shape.end() - (shape.size() > 2 ? 3 : 2)));
+    if (!batch) refuse(fmt::format("the axes before the heads must broadcast, so {}", tensor::broadcast_rule));
   }
-  checks.dense(cache.keys, "key cache", dtype, {-1, -1, -1});
-  checks.dense(cache.values, "value cache", dtype, cache.keys.shape());
-  const std::int64_t head_size = cache.keys.shape()[2];
-  if (cache.keys.size() == 0 || head_size % 2 != 0 || head_size > max_head_size) {
-    checks.refuse(fmt::format("the cache must have elements and an even head size of at most {}, but its shape is {}",
-                              max_head_size, to_string(cache.keys.shape())));
+  const std::int64_t kv_heads = extent_of(keys, 3);
+  if (extent_of(queries, 1) != extent_of(keys, 1)) refuse("queries and keys need one head size");
+  if (extent_of(keys, 2) != extent_of(values, 2) || kv_heads != extent_of(values, 3)) {
+    refuse("keys and values need the same heads and length");
   }
-  if (ops::overlap_of(cache.keys, cache.values) != ops::Overlap::None) checks.refuse("the two caches must not overlap");
-}
-
-/// Checks a matrix whose rows are dense, and returns the distance between them.
-std::uint32_t row_stride(const ops::Checks& checks, const Tensor& tensor, std::string_view name, const Shape& shape,
-                         const KvCache& cache) {
-  checks.typed(tensor, name, DType::Float32);
-  checks.shaped(tensor, name, shape);
-  if (tensor.strides()[1] != 1) {
-    checks.refuse(fmt::format("'{}' must have dense rows, but its strides are {}", name, to_string(tensor.strides())));
+  if (kv_heads == 0 ? extent_of(queries, 3) != 0 : extent_of(queries, 3) % kv_heads != 0) {
+    refuse("the queries need a multiple of the heads of the keys");
   }
-  if (ops::overlap_of(tensor, cache.keys) != ops::Overlap::None ||
-      ops::overlap_of(tensor, cache.values) != ops::Overlap::None) {
-    checks.refuse(fmt::format("'{}' must not overlap the cache", name));
-  }
-  return checks.extent(tensor.strides()[0], "the row stride");
+  return *batch;
 }
 
 }  // namespace
 
-Tensor ops::emit_rotate_and_store(const AttentionProblem& problem) {
-  const AttentionArguments& arguments = problem.arguments;
-  Tensor rotated = Tensor::empty(problem.out.device(), problem.out.shape(), DType::Float32);
-  tensor::emit_dispatch(kernel_for(problem, "rotate_and_store"),
-                        {problem.queries, problem.keys, problem.values, problem.position, problem.rope_table,
-                         problem.cache.keys, problem.cache.values, rotated, Argument::bytes_of(arguments)},
-                        {.threads = {arguments.head_size / 2, arguments.heads + arguments.kv_heads, arguments.tokens}});
-  return rotated;
-}
+Tensor attention(const Tensor& queries, const Tensor& keys, const Tensor& values, const AttentionOptions& options,
+                 const Out& out) {
+  const ops::Checks checks("attention", queries.device());
+  checks.floating(queries, "queries");
+  checks.floating(keys, "keys");
+  checks.floating(values, "values");
+  const Shape batch = checked_batch(checks, queries, keys, values);
+  const bool has_heads = std::max({queries.rank(), keys.rank(), values.rank()}) > 2;
+  const std::int64_t heads = extent_of(queries, 3);
+  const std::int64_t kv_heads = extent_of(keys, 3);
+  const std::int64_t count = extent_of(queries, 2);
+  const std::int64_t key_count = extent_of(keys, 2);
+  const auto batched = [&](const Shape& last) {
+    Shape shape = batch;
+    shape.insert(shape.end(), last.begin(), last.end());
+    return shape;
+  };
+  const auto by_query = [&](std::int64_t columns) {
+    return has_heads ? batched({heads, count, columns}) : Shape{count, columns};
+  };
 
-Tensor cached_attention(const Tensor& queries, const Tensor& keys, const Tensor& values, const Tensor& position,
-                        const Rope& rope, const KvCache& cache) {
-  const Device device = queries.device();
-  const ops::Checks checks("cached_attention", device);
-  check_cache(checks, cache);
-  const std::int64_t kv_heads = cache.keys.shape()[0];
-  const std::int64_t capacity = cache.keys.shape()[1];
-  const std::int64_t head_size = cache.keys.shape()[2];
-  checks.dense(rope.table, "rope table", DType::Float32, {capacity, head_size / 2, 2});
-  checks.dense(position.reshape({position.size()}), "position", DType::Int32, {1});
-  checks.shaped(queries, "queries", {-1, -1});
-  const std::int64_t tokens = queries.shape()[0];
-  const std::int64_t width = queries.shape()[1];
-  if (width == 0 || width % (kv_heads * head_size) != 0) {
-    checks.refuse(fmt::format("'queries' must have a multiple of {} heads of {} columns, but its shape is {}", kv_heads,
-                              head_size, to_string(queries.shape())));
-  }
+  const auto head_size = static_cast<double>(std::max<std::int64_t>(extent_of(queries, 1), 1));
+  const float scale = options.scale.value_or(static_cast<float>(1 / std::sqrt(head_size)));
+  const std::optional<Tensor> mask = ops::checked_mask(checks, options.mask, scale, by_query(key_count));
+  const DType dtype = checks.promote(checks.promote(queries.dtype(), keys.dtype()), values.dtype());
+  const ops::Result result(checks, out, by_query(extent_of(values, 1)), dtype, {queries, keys, values, mask});
+  if (result.is_empty()) return result.finish();
 
-  const bool adjacent = rope.pairs == RopePairs::Adjacent;
-  const ops::AttentionArguments arguments{
-      .tokens = checks.extent(tokens, "the number of tokens"),
-      .heads = checks.extent(width, "the width of the queries") / static_cast<unsigned>(head_size),
-      .kv_heads = static_cast<unsigned>(kv_heads),
-      .head_size = static_cast<unsigned>(head_size),
-      .capacity = checks.extent(capacity, "the capacity"),
-      .query_stride = row_stride(checks, queries, "queries", {tokens, width}, cache),
-      .key_stride = row_stride(checks, keys, "keys", {tokens, kv_heads * head_size}, cache),
-      .value_stride = row_stride(checks, values, "values", {tokens, kv_heads * head_size}, cache),
-      .pair_step = adjacent ? 2U : 1U,
-      .pair_distance = adjacent ? 1U : static_cast<unsigned>(head_size / 2)};
-  const ops::AttentionProblem problem{
-      queries,  keys, values, position, rope.table, cache, Tensor::empty(device, queries.shape(), DType::Float32),
-      arguments};
-  if (tokens > 0 && !ops::emit_tuned(device, problem,
-                                     {{backend::Kind::Cpu, ops::emit_cpu_attention},
-                                      {backend::Kind::Cuda, ops::emit_cuda_decode_attention},
-                                      {backend::Kind::Cuda, ops::emit_cuda_prefill_attention}})) {
-    emit_portable(problem);
-  }
-  return problem.out;
+  const auto grouped = [&](const Tensor& tensor) {
+    const std::int64_t columns = extent_of(tensor, 1);
+    return broadcast_to(tensor, by_query(columns)).reshape(batched({kv_heads, heads / kv_heads, count, columns}));
+  };
+  const auto shared = [&](const Tensor& tensor) {
+    return broadcast_to(expand_dims(ops::as_type(tensor, dtype), -3),
+                        batched({kv_heads, heads / kv_heads, key_count, extent_of(tensor, 1)}));
+  };
+  // Contiguous queries of one group stack into one matrix, which reads the keys once.
+  const Tensor typed = ops::as_type(queries, dtype);
+  emit_block({.queries = grouped(heads > kv_heads ? contiguous(typed) : typed),
+              .keys = shared(keys),
+              .values = shared(values),
+              .mask = mask ? std::optional(grouped(*mask)) : std::nullopt,
+              .out = grouped(result.target()),
+              .scale = scale,
+              .keys_of_first_query = options.causal ? std::optional(key_count - count + 1) : std::nullopt});
+  return result.finish();
 }
 
 }  // namespace anymetal

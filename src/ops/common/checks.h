@@ -1,8 +1,10 @@
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <optional>
 #include <string_view>
+#include <vector>
 
 #include "anymetal/tensor.h"
 
@@ -13,17 +15,33 @@ class Checks {
  public:
   Checks(std::string_view op, Device device) : op_(op), device_(device) {}
 
-  void on_device(const Device& device, std::string_view name) const;
-  /// On the op's device, with this type and any strides.
-  void typed(const Tensor& tensor, std::string_view name, DType dtype) const;
-  /// Also contiguous.
-  void dense(const Tensor& tensor, std::string_view name, DType dtype) const;
-  /// Also of this shape, in which -1 stands for any extent.
-  void dense(const Tensor& tensor, std::string_view name, DType dtype, const Shape& shape) const;
-  void shaped(const Tensor& tensor, std::string_view name, const Shape& shape) const;
+  std::string_view op() const { return op_; }
+  Device device() const { return device_; }
 
-  /// `out` once it has been checked, or a new tensor.
-  Tensor output(const std::optional<Tensor>& out, const Shape& shape, DType dtype) const;
+  void on_device(const Device& device, std::string_view name) const;
+
+  // Each of these also checks the device.
+  void floating(const Tensor& tensor, std::string_view name) const;
+  void integers(const Tensor& tensor, std::string_view name) const;
+  void typed(const Tensor& tensor, std::string_view name, DType dtype) const;
+  /// Also contiguous and of this shape.
+  void dense(const Tensor& tensor, std::string_view name, DType dtype, const Shape& shape) const;
+  /// Also of this shape, and with no element twice.
+  void writable(const Tensor& tensor, std::string_view name, const Shape& shape) const;
+
+  /// In `shape`, -1 stands for any extent.
+  void shaped(const Tensor& tensor, std::string_view name, const Shape& shape) const;
+  void least_rank(const Tensor& tensor, std::string_view name, std::size_t rank) const;
+  std::size_t axis(std::int64_t axis, const Tensor& tensor) const;
+
+  void epsilon(float epsilon) const;
+
+  Shape broadcast(const Shape& a, const Shape& b) const;
+  Tensor broadcast_to(const Tensor& tensor, std::string_view name, const Shape& shape) const;
+  /// NumPy's common type, with float32 for its float64.
+  DType promote(DType a, DType b) const;
+  /// Of several, in an order that gives one answer. That of none is bool.
+  DType promote(std::vector<DType> dtypes) const;
 
   /// An extent, for a kernel that indexes it with 32 bits.
   std::uint32_t extent(std::int64_t size, std::string_view name) const;
@@ -34,10 +52,5 @@ class Checks {
   std::string_view op_;
   Device device_;
 };
-
-enum class Overlap : std::uint8_t { None, Partial, Same };
-
-/// Of the bytes that two views span.
-Overlap overlap_of(const Tensor& a, const Tensor& b);
 
 }  // namespace anymetal::ops

@@ -4,7 +4,7 @@
 
 #include "ops/common/kernels.h"
 #include "runtime/device_state.h"
-#include "tensor/node.h"
+#include "tensor/footprint.h"
 
 namespace anymetal::ops {
 namespace {
@@ -51,8 +51,7 @@ int cuda_architecture(const Device& device) {
 }
 
 bool is_vector_aligned(const Tensor& tensor) {
-  const std::optional<Buffer>& buffer = tensor.storage()->buffer;
-  return ((buffer ? buffer->offset() : 0) + tensor.offset() * size_of(tensor.dtype())) % 16 == 0;
+  return tensor::misalignment_of(tensor) == 0;
 }
 
 }  // namespace anymetal::ops

@@ -8,11 +8,12 @@
 
 namespace anymetal::ops {
 
-Pipeline built_in(const Device& device, std::string_view file, std::string_view kernel, const Constants& constants) {
+Pipeline built_in(const Device& device, std::string_view file, std::string_view kernel, const Constants& constants,
+                  std::string_view define) {
   static auto* const modules = new OnceMap<std::string, Module>();  // Outlives the host's static destructors.
-  const std::string name(file);
-  const Module& module = modules->get_or_build(name, [&] {
-    const SourceOptions options{.name = name};
+  const Module& module = modules->get_or_build(std::string(file).append(define), [&] {
+    SourceOptions options{.name = std::string(file)};
+    if (!define.empty()) options.defines.emplace(define, "1");
     return Module(std::make_shared<const msl::Module>(embedded_text(kernel_files(), file), options, kernel_files()));
   });
   return device.library(module).pipeline(kernel, constants);
@@ -26,19 +27,6 @@ std::int64_t simd_group_size(const Pipeline& pipeline, std::int64_t wanted) {
       "the built-in kernel '{}' needs SIMD groups of {} threads, but on {} it gets {}; use another device",
       pipeline.info().name, width, pipeline.device().info().name,
       std::min(pipeline.simd_width(), pipeline.max_threads_per_group()));
-}
-
-Reduction built_in_reduction(const Device& device, std::string_view file, std::string_view kernel,
-                             const Constants& constants) {
-  Reduction reduction{built_in(device, file, kernel, constants), reduction_threads};
-  // Each size makes another pipeline, with a limit of its own.
-  while (simd_group_size(reduction.pipeline, reduction.group_size) < reduction.group_size) {
-    reduction.group_size = simd_group_size(reduction.pipeline, reduction.group_size);
-    Constants smaller = constants;
-    smaller.emplace_back("fewer_threads", reduction.group_size);
-    reduction.pipeline = built_in(device, file, kernel, smaller);
-  }
-  return reduction;
 }
 
 }  // namespace anymetal::ops

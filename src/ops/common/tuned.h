@@ -19,12 +19,16 @@ struct TunedVersion {
   bool (*emit)(const Problem&);
 };
 
+/// Whether the device takes the tuned versions of a backend.
+inline bool is_tuned_for(const Device& device, backend::Kind backend) {
+  return device.options().tuned.value() && device.state().backend().kind() == backend;
+}
+
 /// Emits the first version that takes the problem. If this returns false, the op falls back to its MSL kernel.
 template <class Problem>
 bool emit_tuned(const Device& device, const Problem& problem, std::initializer_list<TunedVersion<Problem>> versions) {
-  if (!device.options().tuned.value()) return false;
   for (const TunedVersion<Problem>& version : versions) {
-    if (version.backend == device.state().backend().kind() && version.emit(problem)) return true;
+    if (is_tuned_for(device, version.backend) && version.emit(problem)) return true;
   }
   return false;
 }

@@ -88,7 +88,8 @@ struct QuantizedDot {
     Ints largest_bits = hn::Zero(ints);  // Compared as bits, so that a NaN wins and reaches the scale.
     for (std::int64_t i = 0; i < 32; i += lanes)
       largest_bits = hn::Max(largest_bits, hn::BitCast(ints, hn::Abs(load_floats(x + i))));
-    const auto largest = std::bit_cast<float>(hn::GetLane(hn::MaxOfLanes(ints, largest_bits)));
+    auto largest = std::bit_cast<float>(hn::GetLane(hn::MaxOfLanes(ints, largest_bits)));
+    largest += largest * 0;  // No level stands for infinity, so it becomes NaN.
     const Floats inverse = hn::Set(floats, largest > 1e-36F ? 127 / largest : 0);
     const hn::Rebind<std::int8_t, IntTag> bytes;
     std::int8_t levels[32];

@@ -2,9 +2,10 @@
 
 #include <fmt/core.h>
 
-#include "ops/common/checks.h"
 #include "ops/common/kernels.h"
+#include "ops/common/result.h"
 #include "ops/common/tuned.h"
+#include "ops/matmul/matmul.h"
 #include "ops/weights/layout.h"
 
 namespace anymetal {
@@ -38,15 +39,18 @@ void emit_portable(const ops::LinearProblem& problem) {
        .group_size = {32 * rows_per_group}});
 }
 
-}  // namespace
-
-Tensor linear(const Tensor& x, const WeightMatrix& weights, const LinearOptions& options) {
-  const Device device = weights.device();
-  const ops::Checks checks("linear", device);
-  checks.dense(x, "x", DType::Float32, {-1, weights.columns()});
-  const Shape shape{x.shape()[0], weights.rows()};
-  if (options.norm) checks.dense(options.norm->weight, "norm weight", DType::Float32, {weights.columns()});
-  if (options.residual) checks.dense(*options.residual, "residual", DType::Float32, shape);
+void check_operands(const ops::Checks& checks, const Tensor& x, const WeightMatrix& weights,
+                    const LinearOptions& options) {
+  checks.floating(x, "x");
+  if (x.rank() == 0 || x.shape().back() != weights.columns()) {
+    checks.refuse(fmt::format("'x' has the shape {}, but its last axis must match the columns of the weights ({}, {})",
+                              to_string(x.shape()), weights.rows(), weights.columns()));
+  }
+  if (options.norm) {
+    checks.epsilon(options.norm->epsilon);
+    checks.floating(options.norm->weight, "norm weight");
+    checks.shaped(options.norm->weight, "norm weight", {weights.columns()});
+  }
   if (const std::optional<WeightMatrix>& gate = options.gate) {
     checks.on_device(gate->device(), "gate");
     if (gate->rows() != weights.rows() || gate->columns() != weights.columns()) {
@@ -54,23 +58,50 @@ Tensor linear(const Tensor& x, const WeightMatrix& weights, const LinearOptions&
                                 weights.columns(), gate->rows(), gate->columns()));
     }
   }
+}
 
+/// The kernels take contiguous float32.
+std::optional<Tensor> as_dense_floats(const std::optional<Tensor>& tensor) {
+  return tensor ? std::optional(contiguous(ops::as_type(*tensor, DType::Float32))) : std::nullopt;
+}
+
+}  // namespace
+
+Tensor linear(const Tensor& x, const WeightMatrix& weights, const LinearOptions& options, const Out& out) {
+  const Device device = weights.device();
+  const ops::Checks checks("linear", device);
+  check_operands(checks, x, weights, options);
+  Shape shape = x.shape();
+  shape.back() = weights.rows();
+  if (options.residual) {
+    checks.floating(*options.residual, "residual");
+    checks.shaped(*options.residual, "residual", shape);
+  }
+  const std::uint32_t tokens = checks.extent(x.size() / weights.columns(), "the number of tokens");
+  const std::optional<Tensor> norm_weight = options.norm ? std::optional(options.norm->weight) : std::nullopt;
+  const ops::Result result(checks, out, shape, x.dtype(), {x, norm_weight, options.residual},
+                           ops::Result::Layout::Contiguous);
+  if (result.is_empty()) return result.finish();
+
+  const bool is_float = x.dtype() == DType::Float32;
+  const Tensor products = is_float ? result.target() : Tensor::empty(device, shape, DType::Float32);
   const ops::LinearProblem problem{
-      .x = x,
+      .x = as_dense_floats(x)->reshape({tokens, -1}),
       .weights = weights,
       .gate = options.gate,
-      .norm_weight = options.norm ? std::optional(options.norm->weight) : std::nullopt,
-      .residual = options.residual,
-      .out = Tensor::empty(device, shape, DType::Float32),
-      .arguments = {checks.extent(shape[0], "the number of tokens"), static_cast<unsigned>(weights.rows()),
-                    static_cast<unsigned>(weights.columns()), options.norm ? options.norm->epsilon : 0.0F}};
-  if (shape[0] > 0 && !ops::emit_tuned(device, problem,
-                                       {{backend::Kind::Cpu, ops::emit_cpu_linear},
-                                        {backend::Kind::Cuda, ops::emit_cuda_matvec},
-                                        {backend::Kind::Cuda, ops::emit_cuda_matmul}})) {
+      .norm_weight = as_dense_floats(norm_weight),
+      .residual = as_dense_floats(options.residual),
+      .out = products.reshape({tokens, -1}),
+      .arguments = {tokens, static_cast<unsigned>(weights.rows()), static_cast<unsigned>(weights.columns()),
+                    options.norm ? options.norm->epsilon : 0.0F}};
+  if (!ops::emit_tuned(device, problem,
+                       {{backend::Kind::Cpu, ops::emit_cpu_linear},
+                        {backend::Kind::Cuda, ops::emit_cuda_matvec},
+                        {backend::Kind::Cuda, ops::emit_cuda_matmul}})) {
     emit_portable(problem);
   }
-  return problem.out;
+  if (!is_float) assign(result.target(), products);
+  return result.finish();
 }
 
 }  // namespace anymetal

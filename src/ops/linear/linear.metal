@@ -1,5 +1,5 @@
+#include "elementwise/special.metal"
 #include "linear/arguments.h"
-#include "linear/silu.metal"
 #include "weights/matrix.metal"
 
 constant int gate_format [[function_constant(2)]];  // -1 if there is no gate.
@@ -49,7 +49,9 @@ inline float4 norm_factors(Tile tile, float epsilon, uint lane) {
     const float4 tokens = column_of(tile, column);
     squares += tokens * tokens;
   }
-  return rsqrt(simd_sum(squares) / float(tile.columns) + epsilon);
+  squares = simd_sum(squares);
+  // NaN rather than a silent 0 if the squares overflowed.
+  return rsqrt(squares / float(tile.columns) + epsilon) + squares * 0.0f;
 }
 
 // Each SIMD group multiplies one row of the weights with `tile_tokens` tokens.

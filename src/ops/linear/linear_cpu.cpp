@@ -54,7 +54,9 @@ class Linear {
       const float* x = context_.address<float>(5) + token * columns_;
       float factor = 1;
       if (norm_weight != nullptr) {
-        factor = 1 / std::sqrt(weigh(x, norm_weight, weighted.data()) / static_cast<float>(columns_) + epsilon_);
+        const float squares = weigh(x, norm_weight, weighted.data());
+        // NaN rather than a silent 0 if the squares overflowed.
+        factor = 1 / std::sqrt(squares / static_cast<float>(columns_) + epsilon_) + squares * 0;
         x = weighted.data();
       }
       Staged* staged = &staged_[token * staged_count_];

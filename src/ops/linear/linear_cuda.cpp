@@ -1,14 +1,16 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <numeric>
 
 #include "backend/cuda/blas.h"
-#include "backend/cuda/cuda_backend.h"
 #include "ops/common/cuda_kernel.h"
 #include "ops/common/kernels.h"
 #include "ops/common/tuned.h"
 #include "ops/linear/linear.h"
+#include "ops/matmul/matmul.h"
 #include "ops/weights/layout.h"
+#include "tensor/footprint.h"
 
 namespace anymetal::ops {
 namespace {
@@ -32,16 +34,23 @@ Tensor dense_values(const WeightMatrix& matrix, const LinearArguments& arguments
 
 Tensor multiply(const Tensor& staged, const WeightMatrix& matrix, const LinearArguments& arguments) {
   const Device device = matrix.device();
-  const cuda::Matmul matmul{staged.shape()[0], matrix.rows(), matrix.columns(), staged.dtype()};
-  Tensor products = Tensor::empty(device, {matmul.tokens, matmul.rows}, DType::Float32);
-  const Tensor workspace = Tensor::empty(device, {cuda::Blas::workspace_bytes}, DType::UInt8);
-  emit_native<cuda::NativeContext>(
-      device, "matmul",
-      {{staged}, {dense_values(matrix, arguments)}, {products, Access::ReadWrite}, {workspace, Access::ReadWrite}},
-      [matmul](const cuda::NativeContext& context) {
-        context.blas.run(matmul, context.addresses[0], context.addresses[1], context.address<float>(2),
-                         context.addresses[3], context.stream);
-      });
+  const std::int64_t tokens = staged.shape()[0];
+  Tensor products = Tensor::empty(device, {tokens, matrix.rows()}, DType::Float32);
+  const auto layout = [](std::int64_t leading, bool is_transposed, DType dtype) {
+    const std::size_t alignment = std::gcd(leading * size_of(dtype), tensor::vector_alignment);
+    return cuda::MatrixLayout{leading, is_transposed, 0, static_cast<std::uint32_t>(alignment)};
+  };
+  emit_blas({.batch = 1,
+             .rows = tokens,
+             .columns = matrix.rows(),
+             .depth = matrix.columns(),
+             .a = layout(matrix.columns(), false, staged.dtype()),
+             .b = layout(matrix.columns(), true, staged.dtype()),
+             .out = layout(matrix.rows(), false, DType::Float32),
+             .input_dtype = staged.dtype(),
+             .result_dtype = DType::Float32,
+             .workspace_bytes = cuda::Blas::most_workspace_bytes},
+            {staged, dense_values(matrix, arguments), products});
   return products;
 }
 
@@ -100,7 +109,7 @@ bool emit_cuda_matmul(const LinearProblem& problem) {
   tensor::emit_dispatch(built_in(device, stages, fmt::format("stage_tokens_{}", name_of(dtype)),
                                  {{"has_norm", problem.norm_weight.has_value()}, {"has_remainders", has_remainders}}),
                         {problem.x, bound_if(problem.norm_weight), staged, factors, Argument::bytes_of(arguments)},
-                        {.groups = {tokens}, .group_size = {reduction_threads}});
+                        {.groups = {tokens}, .group_size = {256}});
 
   const Tensor products = multiply(staged, problem.weights, arguments);
   const Operand gate_products = problem.gate ? Operand(multiply(staged, *problem.gate, arguments)) : Operand(nullptr);

@@ -1,7 +1,7 @@
 // The memory-bound steps around a vendor's dense matmul.
-#include "common/group_reduce.metal"
+#include "common/team.metal"
+#include "elementwise/special.metal"
 #include "linear/arguments.h"
-#include "linear/silu.metal"
 #include "weights/matrix.metal"
 
 constant bool has_norm [[function_constant(2)]];
@@ -15,27 +15,30 @@ constant bool has_remainders [[function_constant(5)]];
 template <class T>
 kernel void stage_tokens(const device float* x, const device float* norm_weight, device T* staged,
                          device float* factors, constant LinearArguments& arguments,
-                         uint token [[threadgroup_position_in_grid]],
-                         uint thread_index [[thread_index_in_threadgroup]]) {
-  threadgroup float sum_scratch[reduction_simd_groups];
-  threadgroup uint max_scratch[reduction_simd_groups];
+                         uint2 position [[thread_position_in_grid]], uint2 group_size [[threads_per_threadgroup]]) {
+  DECLARE_TEAM(team, position, group_size);
+  const uint token = team.number;
   const uint columns = arguments.columns;
   x += ulong(token) * columns;
   staged += ulong(token) * columns;
 
   float squares = 0;
-  uint largest_bits = 0;
-  for (uint i = thread_index; i < columns; i += reduction_threads) {
+  float largest = 0;
+  for (uint i = team.member; i < columns; i += team.size) {
     squares += x[i] * x[i];
-    largest_bits = max(largest_bits, as_type<uint>(has_norm ? x[i] * norm_weight[i] : x[i]) & 0x7fffffffu);
+    largest = fmax(largest, fabs(has_norm ? x[i] * norm_weight[i] : x[i]));
   }
-  const uint exponent = clamp(group_max(largest_bits, max_scratch, thread_index) >> 23, 20u, 254u);
+  const uint exponent = clamp(as_type<uint>(combine_members<FloatMax>(team, largest)) >> 23, 20u, 254u);
   const float scale = as_type<float>((267u - exponent) << 23);  // Brings the largest to [2^13, 2^14).
   float factor = as_type<float>((exponent - 13u) << 23);
-  if (has_norm) factor *= rsqrt(group_sum(squares, sum_scratch, thread_index) / float(columns) + arguments.epsilon);
-  if (thread_index == 0) factors[token] = factor;
+  if (has_norm) {
+    squares = combine_members<FloatSum>(team, squares);
+    // NaN rather than a silent 0 if the squares overflowed.
+    factor *= rsqrt(squares / float(columns) + arguments.epsilon) + squares * 0.0f;
+  }
+  if (team.member == 0) factors[token] = factor;
 
-  for (uint i = thread_index; i < columns; i += reduction_threads) {
+  for (uint i = team.member; i < columns; i += team.size) {
     const float value = (has_norm ? x[i] * norm_weight[i] : x[i]) * scale;
     const T rounded = T(value);
     staged[i] = rounded;
@@ -45,7 +48,7 @@ kernel void stage_tokens(const device float* x, const device float* norm_weight,
 
 #define STAGE_TOKENS(name, T)                                                                                   \
   template [[host_name(name)]] kernel void stage_tokens<T>(const device float*, const device float*, device T*, \
-                                                           device float*, constant LinearArguments&, uint, uint);
+                                                           device float*, constant LinearArguments&, uint2, uint2);
 STAGE_TOKENS("stage_tokens_float32", float)
 STAGE_TOKENS("stage_tokens_float16", half)
 STAGE_TOKENS("stage_tokens_bfloat16", bfloat)

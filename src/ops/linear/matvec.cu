@@ -133,7 +133,9 @@ __device__ inline float stage_token(const float4* x, const float4* norm_weight, 
   if (threadIdx.x % 32 == 0) warp_squares[threadIdx.x / 32] = squares;
   __syncthreads();
   if (norm_weight == nullptr) return 1.0f;
-  return rsqrtf(lane_sum<WARPS>(warp_squares[threadIdx.x % WARPS]) / COLUMNS + epsilon);
+  squares = lane_sum<WARPS>(warp_squares[threadIdx.x % WARPS]);
+  // NaN rather than a silent 0 if the squares overflowed.
+  return rsqrtf(squares / COLUMNS + epsilon) + squares * 0.0f;
 }
 
 __device__ inline int dot_levels(uint4 a, uint4 b, int sum) {

@@ -179,8 +179,8 @@ TEST_F(MetalBackend, RefusesConstantOffsetsThatAnAmdOrIntelGpuCannotRead) {
 
 TEST_F(MetalBackend, OpsRefuseAPipelineWithNoRoomForASimdGroup) {
   change_settings([](auto& settings) { settings.thread_limit = 16; });
-  const Tensor x = Tensor::zeros(open(), {4}, DType::Float32);
-  EXPECT_THAT([&] { rms_norm(x, x, 1); }, fails_with<DeviceError>("'rms_norm'", "32 threads", "gets 16"));
+  const Tensor x = Tensor::zeros(open(), {64}, DType::Float32);
+  EXPECT_THAT([&] { rms_norm(x, x, 1); }, fails_with<DeviceError>("'norm'", "32 threads", "gets 16"));
 }
 
 TEST_F(MetalBackend, RefusesMemoryThatMetalCannotGive) {

@@ -86,6 +86,12 @@ def test_decoding_replays_one_program(model):
     assert after["submissions"] - before["submissions"] == steps
 
 
+def test_the_arena_of_a_step_is_near_its_lower_bound(model):
+    statistics = model.context().step_statistics
+    assert statistics.lower_bound <= statistics.arena_bytes <= 1.05 * statistics.lower_bound
+    assert statistics.arena_bytes < statistics.temporary_bytes / 2
+
+
 def test_contexts_are_independent(model):
     prompts = [IDS[:5], IDS[5:]]
     alone = [generate(model.context(), prompt, 12) for prompt in prompts]

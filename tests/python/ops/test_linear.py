@@ -102,9 +102,9 @@ def test_a_traced_chain_matches_eager_calls(device):
 def test_shape_errors_give_both_shapes(device):
     weights = am.WeightMatrix(device, np.ones((4, 8), np.float32))
     assert am.linear(device.zeros((0, 8), "float32"), weights).shape == (0, 4)
-    with pytest.raises(am.ArgumentError, match=r"linear: 'x' must have the shape \(any, 8\), but it has \(2, 9\)"):
+    with pytest.raises(am.ArgumentError, match=r"linear: 'x' has the shape \(2, 9\).*columns of the weights \(4, 8\)"):
         am.linear(device.zeros((2, 9), "float32"), weights)
     with pytest.raises(am.ArgumentError, match=r"'residual' must have the shape \(2, 4\)"):
         am.linear(device.zeros((2, 8), "float32"), weights, residual=device.zeros((2, 8), "float32"))
-    with pytest.raises(am.ArgumentError, match="'x' must be float32, but it is float16"):
-        am.linear(device.zeros((2, 8), "float16"), weights)
+    with pytest.raises(am.ArgumentError, match=r"'x'.*float.*int32"):
+        am.linear(device.zeros((2, 8), "int32"), weights)

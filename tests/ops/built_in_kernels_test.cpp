@@ -1,0 +1,132 @@
+// Drives the ops' own host code against a device that runs nothing, so that a machine with no GPU still finds the
+// kernels, generated ones too, that CUDA or Apple's compiler would refuse.
+#include <gtest/gtest.h>
+
+#include <set>
+
+#include "backend/cuda/blas.h"
+#include "backend/cuda/kernel.h"
+#include "backend/cuda/nvrtc.h"
+#include "ops/common/kernels.h"
+#include "ops/compile_only_backend.h"
+#include "ops/inputs.h"
+#include "runtime/device_state.h"
+#include "runtime/options.h"
+#include "runtime/transfer_kernels.h"
+
+namespace anymetal::testing {
+namespace {
+
+void call_llama_ops(const Device& device) {
+  Inputs inputs(device);
+  const Tensor ids = Tensor::zeros(device, {1}, DType::Int32);
+  for (const WeightFormat format : weight_formats) {
+    inputs.fused_linear(1, format);
+    inputs.fused_linear(9, format);
+    embedding(inputs.matrix(2, 32, format), ids);
+  }
+  for (const DType cached : {DType::Float16, DType::Float32}) {
+    inputs.attention(1, cached);
+    inputs.attention(2, cached);
+  }
+  for (const std::size_t size : {15, 16}) {
+    const Buffer target = device.allocate(size);
+    device.stream().fill(target, 0);
+    device.stream().copy(device.allocate(size), target);
+  }
+}
+
+/// A few fused kernels hold every element-wise op that takes the type, and every cast from it.
+void call_elementwise_ops(const Device& device, DType dtype) {
+  const Tensor x = transpose(Tensor::empty(device, {2, 3, 4, 5}, dtype));
+  compile([&](const std::vector<Tensor>& /*inputs*/) {
+    std::vector<Tensor> results;
+    for (const auto& [name, count] : elementwise_ops()) {
+      std::vector<Input> inputs(count, x);
+      if (count > 1) inputs.back() = true;
+      try {
+        results.push_back(elementwise(name, inputs));
+      } catch (const ArgumentError& error) {
+        EXPECT_TRUE(dtype == DType::Bool || is_floating(dtype)) << error.what();
+      }
+    }
+    for (int to = 0; to <= static_cast<int>(DType::Float32); ++to) results.push_back(astype(x, static_cast<DType>(to)));
+    return results;
+  })();
+}
+
+void call_general_ops(const Device& device) {
+  for (const DType dtype : {DType::Bool, DType::Int8, DType::UInt64, DType::Float16, DType::BFloat16}) {
+    call_elementwise_ops(device, dtype);
+  }
+  for (const std::int64_t length : {4, 20000}) {  // With a thread for each row, and with a group.
+    const Tensor row = Tensor::empty(device, {length}, DType::BFloat16);
+    argmax(row);
+    max(Tensor::empty(device, {length}, DType::Int8));
+    layer_norm(softmax(row, {.mask = row}), row, row, 0);
+    matmul(row, row);
+  }
+  const Tensor images = Tensor::empty(device, {16, 16, 8}, DType::Float16);
+  max_pool(conv(images, images), {1});
+  conv(images, images.slice(0, 0, 2));
+  matmul(images, swapaxes(images, 1, 2));
+  take(images, Tensor::empty(device, {2}, DType::Int64), 0);
+}
+
+void call_every_op(const CompileOnlyBackend::Builders& builders) {
+  static auto* const devices =
+      new std::vector<runtime::DeviceState*>();  // Like every device, these are never destroyed.
+  for (const bool tuned : {true, false}) {
+    devices->push_back(new runtime::DeviceState(runtime::resolve_options({.tuned = tuned}), [&](DiskCache& cache) {
+      return std::make_unique<CompileOnlyBackend>(cache, builders);
+    }));
+    call_llama_ops(Device(*devices->back()));
+  }
+  call_general_ops(Device(*devices->back()));
+}
+
+std::set<std::string> built_in_kernel_names() {
+  std::set<std::string> names{"formula"};
+  for (const EmbeddedFile& file : ops::kernel_files()) {
+    if (file.name.ends_with(".cu")) names.emplace(file.name);
+    if (!file.name.ends_with(".metal")) continue;
+    // Without cuBLASLt nothing asks for the stages around it.
+    if (file.name == "linear/matmul_stages.metal" && !cuda::Blas::available()) continue;
+    const msl::Module module(file.text, {.name = std::string(file.name)}, ops::kernel_files());
+    for (const KernelInfo& kernel : module.kernels()) names.insert(kernel.name);
+  }
+  for (const KernelInfo& kernel : runtime::transfer_kernels().kernels()) names.insert(kernel.name);
+  return names;
+}
+
+TEST(BuiltInKernels, AllCompileForSm90) {
+  try {
+    cuda::require_nvrtc();
+  } catch (const DeviceError& error) {
+    GTEST_SKIP() << error.what();
+  }
+  std::set<std::string> compiled;
+  const auto note = [&](const KernelInfo& kernel, const std::string& cubin) {
+    EXPECT_TRUE(cubin.starts_with("\177ELF")) << kernel.name;
+    compiled.insert(kernel.name);
+  };
+  call_every_op(
+      {[&](const auto& module, const KernelInfo& kernel, const auto& constants, DiskCache& cache) {
+         note(kernel, cuda::compile_msl(module, kernel, constants, cuda::default_variant(kernel), 90, cache));
+       },
+       [&](const auto& source, DiskCache& cache) { note(source.info, cuda::compile_native(source, 90, cache)); }});
+  EXPECT_EQ(compiled, built_in_kernel_names());
+}
+
+TEST(BuiltInKernels, AllPassTheStrictCheckAsMetalGetsThem) {
+  std::set<std::string> sources;
+  call_every_op({[&](const msl::Module& module, auto&&... /*rest*/) { sources.insert(module.self_contained_text()); },
+                 [](auto&&... /*native*/) {}});
+  ASSERT_GT(sources.size(), 20);
+  for (const std::string& source : sources) {
+    for (const StrictFinding& finding : check_strict(source)) ADD_FAILURE() << finding.message;
+  }
+}
+
+}  // namespace
+}  // namespace anymetal::testing
