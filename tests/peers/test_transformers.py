@@ -45,17 +45,6 @@ class Expected:
     logits: np.ndarray  # For the prompt and the continuation.
 
 
-@pytest.fixture(params=["cpu", "cuda"])
-def device(request):
-    try:
-        return am.Device(request.param)
-    except am.DeviceError as error:
-        required = os.environ.get("ANYMETAL_TEST_REQUIRE_GPU", "").strip().lower() in {"1", "on", "true", "yes"}
-        if required or request.param == "cpu":
-            raise
-        pytest.skip(str(error))
-
-
 @torch.no_grad()
 def run_transformers(location, prompt):
     model = transformers.AutoModelForCausalLM.from_pretrained(location, dtype=torch.float32).eval()
