@@ -144,6 +144,7 @@ from anymetal._core import (
     wait_any,
     where,
 )
+from anymetal.body_kernels import MetalKernel, metal_kernel
 from anymetal.compiled import CompiledFunction, compile
 from anymetal.errors import (
     ArgumentError,
@@ -155,6 +156,7 @@ from anymetal.errors import (
     OutOfMemoryError,
     TimeoutError,
 )
+from anymetal.shaders import ShaderKernel, ShaderLibrary, compile_shader
 
 __version__ = "0.1.0"
 
@@ -183,6 +185,7 @@ __all__ = [
     "Library",
     "Mapping",
     "MemoryScope",
+    "MetalKernel",
     "Module",
     "NativeHandle",
     "OutOfMemoryError",
@@ -191,6 +194,8 @@ __all__ = [
     "Program",
     "ProgramStatistics",
     "Queue",
+    "ShaderKernel",
+    "ShaderLibrary",
     "Stream",
     "StrictFinding",
     "Tensor",
@@ -223,6 +228,7 @@ __all__ = [
     "check_strict",
     "clip",
     "compile",
+    "compile_shader",
     "concatenate",
     "conv",
     "copy",
@@ -265,6 +271,7 @@ __all__ = [
     "maximum",
     "mean",
     "mean_of_squares",
+    "metal_kernel",
     "min",
     "minimum",
     "multiply",
