@@ -61,13 +61,13 @@ def assert_close(actual, expected, roundings, of=None):
     )
 
 
-def assert_product(actual, left, right, plus=0.0):
+def assert_product(actual, left, right, plus=0.0, roundings=8):
     """Checks `left @ right + plus`, summed in floats in any order.
 
     The terms have random signs, so the partial sums are small and the error stays within a few roundings of the sum of
     the magnitudes. A lost term, or products rounded to halves, would be far outside that.
     """
-    assert_close(actual, left @ right + plus, 8, of=np.abs(left) @ np.abs(right) + np.abs(plus))
+    assert_close(actual, left @ right + plus, roundings, of=np.abs(left) @ np.abs(right) + np.abs(plus))
 
 
 def softmax(scores, sinks=-np.inf):

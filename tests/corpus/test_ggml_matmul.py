@@ -21,9 +21,9 @@ class Product:
         self.tensors = [self.weights, self.x, self.y]
         self.fields = extents(self.y, self.weights, self.x) | {"r2": BATCH, "r3": 1}
 
-    def check(self, operand_type=np.float64, plus=0.0):
+    def check(self, operand_type=np.float64, **options):
         x, weights = (rounded(tensor.values, operand_type) for tensor in (self.x, self.weights))
-        assert_product(self.y.read(), x, weights.T, plus)
+        assert_product(self.y.read(), x, weights.T, **options)
 
 
 def mat_vec_constants(simd_groups, split=False):
@@ -41,7 +41,8 @@ def test_quantised_mat_vec(device, kind, depth):
     kernel = product.host.kernel("mul_mv", f"mul_mv_{kind}_f32", mat_vec_constants(simd_groups, split))
     groups = (ceil_div(rows, tile if kind == "q8_0" else tile * simd_groups), 1, BATCH)
     kernel(product.fields | {"nr0": tile}, product.tensors, groups, (32, simd_groups), shared=SHARED.get(kind, 0))
-    product.check()
+    # The ternary kernel multiplies whole bytes, some hundred times a weight, and then cancels what it does not need.
+    product.check(roundings=64 if kind == "tq2_0" else 8)
 
 
 @pytest.mark.parametrize(
