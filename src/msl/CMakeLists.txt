@@ -1,11 +1,14 @@
 anymetal_add_layer(msl
   address_spaces.cpp
   call_graph.cpp
+  conditionals.cpp
   constant_expression.cpp
   declarations.cpp
   diagnostics.cpp
   entry_point.cpp
   layouts.cpp
+  literals.cpp
+  lock_step.cpp
   lowering.cpp
   module.cpp
   parameter_use.cpp
@@ -23,6 +26,8 @@ anymetal_compile_alone(anymetal_msl entry_point.cpp layouts.cpp self_contained.c
 
 anymetal_embed(anymetal_msl anymetal::msl standard_library
   stdlib/atomic.h
+  stdlib/builtins.h
+  stdlib/conditional.h
   stdlib/cpu_abi.h
   stdlib/entry.h
   stdlib/entry_cpu.h
@@ -35,10 +40,14 @@ anymetal_embed(anymetal_msl anymetal::msl standard_library
   stdlib/limits.h
   stdlib/macros.h
   stdlib/math.h
+  stdlib/matrix.h
   stdlib/metal.h
   stdlib/operators.h
+  stdlib/pack.h
+  stdlib/quadgroup.h
   stdlib/relational.h
   stdlib/simdgroup.h
+  stdlib/simdgroup_matrix.h
   stdlib/traits.h
   stdlib/types.h
   stdlib/vector.h)

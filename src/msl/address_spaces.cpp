@@ -25,10 +25,9 @@ Range specifiers_around(const Tokens& tokens, std::size_t token) {
   return range;
 }
 
-/// Refuses an address space in the arguments of a type trait or of a struct's specialisation.
+/// Refuses an address space in the arguments of a type trait.
 void refuse_comparison(const Tokens& tokens, const Declaration& declaration, std::size_t token) {
-  const auto& arguments = declaration.template_arguments;
-  bool compared = declaration.kind == Kind::Record && arguments && token >= arguments->begin && token < arguments->end;
+  bool compared = false;
   for (std::size_t i = token; i > declaration.tokens.begin && !compared && !tokens.is(i, {";", "{"}); --i) {
     compared =
         tokens.partner(i) > token && tokens.is(i - 1, {"is_same", "is_same_v", "is_convertible", "is_convertible_v"});
@@ -64,6 +63,14 @@ void lower_threadgroup(const Tokens& tokens, std::size_t token, Range specifiers
   std::size_t first = specifiers.begin;
   if (tokens.is(first, "alignas")) first = tokens.next(first + 1);
   rewriter.wrap({first, specifiers.end}, "ANYMETAL_THREADGROUP ", "");
+}
+
+/// Whether the token follows the parameters of a constructor, which C++ does not let be `const`.
+bool qualifies_constructor(const Declaration& record, std::size_t token) {
+  return std::ranges::any_of(record.members, [&](const Declaration& member) {
+    if (member.kind != Kind::Function) return qualifies_constructor(member, token);
+    return member.name == record.name && token == member.parameters->end + 1;
+  });
 }
 
 /// A parameter's type, or the qualifiers of a member function.
@@ -113,46 +120,99 @@ std::string without_address_spaces(const Tokens& tokens, Range range) {
   return text;
 }
 
-/// Whether `later` repeats `earlier` once address spaces are gone. Refuses it if C++ might confuse two that differ.
-bool is_redundant(const Tokens& tokens, const Names& aliases, const Declaration& earlier, const Declaration& later) {
-  std::vector<Slot> a = slots_of(tokens, aliases, earlier);
-  std::vector<Slot> b = slots_of(tokens, aliases, later);
-  // One call can reach both if the longer has defaults for the rest. The last slot is that of the qualifiers.
-  std::vector<Slot>& longer = a.size() > b.size() ? a : b;
-  while (a.size() != b.size() && (longer.end() - 2)->has_default) longer.erase(longer.end() - 2);
-  const auto may_match = [](const Slot& x, const Slot& y) { return x.type == y.type || x.is_generic || y.is_generic; };
-  const auto same_space = [](const Slot& x, const Slot& y) {
+/// A function with a body, beside others of its name.
+struct Overload {
+  const Declaration* declaration = nullptr;
+  std::vector<Slot> slots;
+  std::string text;  ///< Without address spaces.
+};
+
+/// The slots of `a` in a call that may also reach `b`, which needs defaults for any more. The last is of the
+/// qualifiers.
+std::vector<Slot> slots_against(const Overload& a, const Overload& b) {
+  std::vector<Slot> slots = a.slots;
+  while (slots.size() > b.slots.size() && (slots.end() - 2)->has_default) slots.erase(slots.end() - 2);
+  return slots;
+}
+
+bool have_same_spaces(const Overload& a, const Overload& b) {
+  return std::ranges::equal(slots_against(a, b), slots_against(b, a), [](const Slot& x, const Slot& y) {
     return x.space.empty() || y.space.empty() ? x.type != y.type || x.space == y.space : x.space == y.space;
+  });
+}
+
+/// Whether one call may fit both once address spaces are gone, though it did not before.
+bool may_be_confused(const Overload& a, const Overload& b) {
+  const auto may_match = [](const Slot& x, const Slot& y) { return x.type == y.type || x.is_generic || y.is_generic; };
+  return std::ranges::equal(slots_against(a, b), slots_against(b, a), may_match) && !have_same_spaces(a, b);
+}
+
+/// Finds the overloads that repeat an earlier one once address spaces are gone. Refuses two that differ and that C++
+/// might confuse, unless each is repeated in the other's spaces, so that MSL has to choose between them too.
+void find_repeats(const Tokens& tokens, const std::vector<Overload>& overloads, std::vector<Range>& redundant) {
+  const auto is_repeated_beside = [&](const Overload& a, const Overload& b) {
+    // An object in constant memory stays out of reach of a member function that is not const.
+    if (b.slots.back().space == "constant" && !a.slots.back().is_const) return true;
+    return std::ranges::any_of(overloads,
+                               [&](const Overload& c) { return c.text == a.text && have_same_spaces(c, b); });
   };
-  if (!std::ranges::equal(a, b, may_match) || std::ranges::equal(a, b, same_space)) return false;
-  if (without_address_spaces(tokens, earlier.tokens) != without_address_spaces(tokens, later.tokens)) {
-    const SourceLocation other = tokens.location(earlier.name_token);
-    tokens.refuse(later.name_token,
-                  fmt::format("overloads of '{}' that differ in address space must otherwise be the same; the other is "
-                              "at {}:{}",
-                              later.name, other.file, other.line));
+  for (auto later = overloads.begin(); later != overloads.end(); ++later) {
+    for (auto earlier = overloads.begin(); earlier != later; ++earlier) {
+      if (!may_be_confused(*earlier, *later)) continue;
+      if (earlier->text == later->text) {
+        if (!std::ranges::equal(earlier->slots, later->slots, {}, &Slot::is_const, &Slot::is_const)) continue;
+        redundant.push_back(later->declaration->tokens);
+      } else if (!is_repeated_beside(*earlier, *later) || !is_repeated_beside(*later, *earlier)) {
+        const SourceLocation other = tokens.location(earlier->declaration->name_token);
+        tokens.refuse(later->declaration->name_token,
+                      fmt::format("overloads of '{}' that differ in address space must otherwise be the same; the "
+                                  "other is at {}:{}",
+                                  later->declaration->name, other.file, other.line));
+      }
+    }
   }
-  return std::ranges::equal(a, b, {}, &Slot::is_const, &Slot::is_const);
 }
 
 void find_redundant(const Tokens& tokens, const Names& aliases, const std::vector<const Declaration*>& declarations,
-                    std::vector<Range>& redundant) {
-  std::map<std::pair<std::vector<std::string>, std::string>, std::vector<const Declaration*>> overloads;
+                    std::string_view record, std::vector<Range>& redundant) {
+  std::map<std::pair<std::vector<std::string>, std::string>, std::vector<Overload>> by_name;
   for (const Declaration* declaration : declarations) {
     std::vector<const Declaration*> members;
     members.reserve(declaration->members.size());
     for (const Declaration& member : declaration->members) members.push_back(&member);
-    find_redundant(tokens, aliases, members, redundant);
+    find_redundant(tokens, aliases, members, declaration->name, redundant);
     if (declaration->kind != Kind::Function || !declaration->body || declaration->is_kernel) continue;
 
     std::size_t name = declaration->name_token;
     while (tokens.is(name - 1, "::")) name = tokens.partner(name - 2) - (tokens.closes(name - 2) ? 1 : 0);
-    auto& earlier = overloads[{declaration->scope, tokens.spell({name, declaration->parameters->begin})}];
-    if (std::ranges::any_of(
-            earlier, [&](const Declaration* other) { return is_redundant(tokens, aliases, *other, *declaration); })) {
-      redundant.push_back(declaration->tokens);
-    } else {
-      earlier.push_back(declaration);
+    std::vector<Slot> slots = slots_of(tokens, aliases, *declaration);
+    if (declaration->name == record) slots.back().is_const = false;
+    by_name[{declaration->scope, tokens.spell({name, declaration->parameters->begin})}].push_back(
+        {declaration, std::move(slots), without_address_spaces(tokens, declaration->tokens)});
+  }
+  for (const auto& [name, overloads] : by_name) find_repeats(tokens, overloads, redundant);
+}
+
+/// A struct that is specialised alike for every address space needs only one such specialisation, which then cannot be
+/// told from the others. One that is not would give a wrong answer.
+void find_redundant_specializations(const Tokens& tokens, const std::vector<const Declaration*>& declarations,
+                                    std::vector<Range>& redundant) {
+  std::map<std::string, std::map<std::string, const Declaration*>> by_text;
+  for (const Declaration* declaration : declarations) {
+    if (declaration->kind != Kind::Record || !declaration->template_arguments) continue;
+    std::string spaces;
+    for (std::size_t i = declaration->template_arguments->begin; i < declaration->template_arguments->end; ++i) {
+      if (is_address_space(tokens[i].text)) spaces += tokens[i].text;
+    }
+    if (!spaces.empty()) by_text[without_address_spaces(tokens, declaration->tokens)][spaces] = declaration;
+  }
+  for (const auto& [text, by_space] : by_text) {
+    if (std::ranges::count_if(by_space, [](const auto& each) { return is_address_space(each.first); }) != 4) {
+      tokens.refuse(by_space.begin()->second->name_token,
+                    "telling types apart by their address space is not supported");
+    }
+    for (const auto& [space, declaration] : by_space) {
+      if (space != "thread") redundant.push_back(declaration->tokens);
     }
   }
 }
@@ -163,7 +223,8 @@ void lower_address_space(const Tokens& tokens, const Declaration& declaration, s
   refuse_comparison(tokens, declaration, token);
   const Range specifiers = specifiers_around(tokens, token);
   if (tokens.is(token, "threadgroup")) return lower_threadgroup(tokens, token, specifiers, rewriter);
-  const bool needs_const = tokens.is(token, "constant") && tokens.find(specifiers, {"const"}) == specifiers.end;
+  const bool needs_const = tokens.is(token, "constant") && tokens.find(specifiers, {"const"}) == specifiers.end &&
+                           !qualifies_constructor(declaration, token);
   rewriter.replace(token, needs_const ? "const" : "");
 }
 
@@ -177,7 +238,8 @@ std::vector<Range> redundant_overloads(const Tokens& tokens, std::span<const Sel
     for (const std::string& name : declaration->names()) aliases.insert(name);
   }
   std::vector<Range> redundant;
-  find_redundant(tokens, aliases, declarations, redundant);
+  find_redundant(tokens, aliases, declarations, "", redundant);
+  find_redundant_specializations(tokens, declarations, redundant);
   return redundant;
 }
 

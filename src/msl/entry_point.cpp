@@ -106,7 +106,7 @@ std::string kernel_caller(const Tokens& tokens, const Kernel& kernel, const Kern
   return text + std::string(declaration.scope.size() + 1, '}') + here + "using " + qualifier + "anymetal_call; ";
 }
 
-std::string cpu_entry_point(const KernelInfo& info, bool needs_fibers) {
+std::string cpu_entry_point(const KernelInfo& info, bool needs_fibers, std::uint32_t max_threads) {
   // Nothing writes to constant memory during a launch. Saying so lets its loads move out of the loop over threads.
   std::string parameters;
   for (std::size_t i = 0; i < info.buffers.size(); ++i) {
@@ -115,18 +115,24 @@ std::string cpu_entry_point(const KernelInfo& info, bool needs_fibers) {
   }
   const std::string_view where = needs_fibers ? "const anymetal::abi::Group* group, anymetal::abi::Lane* lane"
                                               : "unsigned long first, unsigned long end";
-  return fmt::format(
-      "static __attribute__((noinline)) void anymetal_run(const anymetal::abi::Launch* launch, {where}{parameters}) {{ "
-      "anymetal::{run}(*launch, {place}, [&](const anymetal::Thread& thread) __attribute__((always_inline)) {{ "
-      "anymetal_call(thread{buffers}{shared}); }}); }} "
-      "extern \"C\" __attribute__((visibility(\"default\"))) void anymetal_{run}(const anymetal::abi::Launch* launch, "
-      "{where}) {{ anymetal_run(launch, {place}{addresses}); }}\n",
-      fmt::arg("where", where), fmt::arg("parameters", parameters),
-      fmt::arg("run", needs_fibers ? "run_lane" : "run_groups"),
-      fmt::arg("place", needs_fibers ? "group, lane" : "first, end"),
-      fmt::arg("buffers", repeat("buffer{}", info.buffers.size())),
-      fmt::arg("shared", repeat("launch->threadgroup[{}]", info.threadgroup.size())),
-      fmt::arg("addresses", repeat("launch->buffers[{}]", info.buffers.size())));
+  const std::string limit = fmt::format(
+      "extern \"C\" __attribute__((visibility(\"default\"))) unsigned anymetal_max_threads() {{ return {}; }} ",
+      max_threads);
+  return (max_threads > 0 ? limit : "") +
+         fmt::format(
+             "static __attribute__((noinline)) void anymetal_run(const anymetal::abi::Launch* launch, "
+             "{where}{parameters}) {{ "
+             "anymetal::{run}(*launch, {place}, [&](const anymetal::Thread& thread) __attribute__((always_inline)) {{ "
+             "anymetal_call(thread{buffers}{shared}); }}); }} "
+             "extern \"C\" __attribute__((visibility(\"default\"))) void anymetal_{run}(const anymetal::abi::Launch* "
+             "launch, "
+             "{where}) {{ anymetal_run(launch, {place}{addresses}); }}\n",
+             fmt::arg("where", where), fmt::arg("parameters", parameters),
+             fmt::arg("run", needs_fibers ? "run_lane" : "run_groups"),
+             fmt::arg("place", needs_fibers ? "group, lane" : "first, end"),
+             fmt::arg("buffers", repeat("buffer{}", info.buffers.size())),
+             fmt::arg("shared", repeat("launch->threadgroup[{}]", info.threadgroup.size())),
+             fmt::arg("addresses", repeat("launch->buffers[{}]", info.buffers.size())));
 }
 
 std::string cuda_entry_point(const KernelInfo& info, const CudaVariant& variant) {

@@ -14,7 +14,7 @@ namespace anymetal::msl {
 std::string kernel_caller(const Tokens& tokens, const Kernel& kernel, const KernelInfo& info, const Rewriter& rewriter);
 
 /// Exports `anymetal_run_lane` if the kernel needs fibers, and otherwise `anymetal_run_groups`; see stdlib/cpu_abi.h.
-std::string cpu_entry_point(const KernelInfo& info, bool needs_fibers);
+std::string cpu_entry_point(const KernelInfo& info, bool needs_fibers, std::uint32_t max_threads);
 
 std::string cuda_entry_point(const KernelInfo& info, const CudaVariant& variant);
 

@@ -29,6 +29,9 @@ TypeLayout built_in_layout(std::string_view name) {
   if (!scalar) scalar = multiword_integer(name);
   if (scalar) return {Kind::Scalar, std::string(name), size_of(*scalar), size_of(*scalar), *scalar};
 
+  if (is_matrix_name(name)) {
+    return matrix_layout(built_in_layout(name.substr(0, name.size() - 3)), name.end()[-3] - '0', name.back() - '0');
+  }
   const bool packed = name.starts_with("packed_");
   const std::string_view vector = name.substr(packed ? 7 : 0);
   const std::string_view element = vector.substr(0, vector.size() - 1);
@@ -42,6 +45,13 @@ TypeLayout vector_layout(const TypeLayout& element, std::optional<std::int64_t> 
   const std::size_t size = element.size * (width == 3 && !packed ? 4 : width);
   std::string name = fmt::format("{}{}{}", packed ? "packed_" : "", msl_name_of(element.scalar), width);
   return {Kind::Vector, std::move(name), size, packed ? element.size : size, element.scalar, width};
+}
+
+TypeLayout matrix_layout(const TypeLayout& element, std::optional<std::int64_t> columns,
+                         std::optional<std::int64_t> rows) {
+  TypeLayout matrix = array_layout(vector_layout(element, rows, false), columns);
+  if (matrix.kind == Kind::Array) matrix.name = fmt::format("{}{}x{}", msl_name_of(element.scalar), *columns, *rows);
+  return matrix;
 }
 
 TypeLayout array_layout(TypeLayout element, std::optional<std::int64_t> count) {

@@ -16,6 +16,9 @@ TypeLayout opaque_layout(std::string name);
 TypeLayout built_in_layout(std::string_view name);
 
 TypeLayout vector_layout(const TypeLayout& element, std::optional<std::int64_t> count, bool packed);
+/// An array of columns.
+TypeLayout matrix_layout(const TypeLayout& element, std::optional<std::int64_t> columns,
+                         std::optional<std::int64_t> rows);
 TypeLayout array_layout(TypeLayout element, std::optional<std::int64_t> count);
 
 }  // namespace anymetal::msl

@@ -3,10 +3,10 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <cctype>
 #include <set>
 
 #include "msl/address_spaces.h"
+#include "msl/literals.h"
 #include "msl/vocabulary.h"
 #include "support/fail.h"
 
@@ -65,9 +65,8 @@ class Lowering {
         i = tokens_.partner(i);
         continue;
       }
-      if (is_range_initializer(i)) {
-        lower_range_initializer(i);
-        i = tokens_.next(i) + 1;
+      if (is_range_initializer(tokens_, i)) {
+        i = lower_range_initializer(tokens_, i, rewriter_);
         continue;
       }
       switch (tokens_[i].kind) {
@@ -75,7 +74,7 @@ class Lowering {
           lower_word(declaration, i);
           break;
         case Token::Kind::Number:
-          lower_number(i);
+          lower_number(tokens_, i, rewriter_);
           break;
         case Token::Kind::Symbol:
           lower_symbol(i);
@@ -84,6 +83,7 @@ class Lowering {
           lower_pragma(i);
           break;
         case Token::Kind::Quoted:
+          lower_string(tokens_, i, rewriter_);
           break;
       }
     }
@@ -139,7 +139,8 @@ class Lowering {
     if (tokens_.is(i - 2, "is_function_constant_defined")) return rewriter_.replace(i, word + "_anymetal_defined");
 
     // g++ evaluates arguments from right to left, except in braces.
-    if (is_vector_name(word) && tokens_.is(i + 1, "(") && tokens_.split(tokens_.inside(i + 1)).size() > 1) {
+    if ((is_vector_name(word) || is_matrix_name(word)) && tokens_.is(i + 1, "(") &&
+        tokens_.split(tokens_.inside(i + 1)).size() > 1) {
       rewriter_.replace(i + 1, "{");
       return rewriter_.replace(tokens_.partner(i + 1), "}");
     }
@@ -150,27 +151,39 @@ class Lowering {
     }
   }
 
+  /// Past the parentheses that close at `i` and only group.
+  std::size_t after_grouping(std::size_t i) const {
+    for (; tokens_.is(i, ")"); ++i) {
+      const std::size_t before = tokens_.partner(i) - 1;
+      if (tokens_.closes(before) ? !tokens_.is(before, "}")
+                                 : tokens_.is_word(before) && !introduces_expression(tokens_[before].text))
+        break;
+    }
+    return i;
+  }
+
+  /// Whether the swizzle at `i` is written: whole, or through an index, a component or a further swizzle.
+  bool is_written(std::size_t i) const {
+    const auto writes = [&](std::size_t at) { return tokens_.is_assignment(at) || tokens_.is(at, {"++", "--"}); };
+    const std::size_t next = after_grouping(i + 1);
+    if (tokens_.is(next, "[")) return writes(after_grouping(tokens_.next(next)));
+    return tokens_.is(next, ".") ? is_written(next + 1) : writes(next);
+  }
+
   void lower_member(std::size_t i) {
     const auto components = swizzle_components(tokens_[i].text);
     if (!components || members_.contains(tokens_[i].text) || tokens_.is(i + 1, "(")) return;
-    rewriter_.replace(
-        i, fmt::format("template {}<{}>()", tokens_.is_assignment(i + 1) ? "swizzle_target" : "swizzle", *components));
-  }
-
-  /// An unsuffixed floating literal is a float in MSL.
-  void lower_number(std::size_t i) {
-    std::string text = tokens_[i].text;
-    std::ranges::transform(text, text.begin(), [](unsigned char c) { return static_cast<char>(std::tolower(c)); });
-    if (text.find_first_of(text.starts_with("0x") ? "p" : ".e") == std::string::npos) {
-      if (const std::size_t suffix = text.find("ll"); suffix != std::string::npos) {
-        rewriter_.replace(i, text.erase(suffix, 1));
-      }
-      return;
+    const bool is_target = is_written(i);
+    rewriter_.replace(i, fmt::format("template {}<{}>()", is_target ? "swizzle_target" : "swizzle", *components));
+    // A target has no members for its components.
+    const std::size_t dot = after_grouping(i + 1);
+    if (!is_target || !tokens_.is(dot, ".") || tokens_[dot + 1].text.size() != 1) return;
+    const std::size_t letter = std::string_view("xyzwrgba").find(tokens_[dot + 1].text);
+    if (letter == std::string_view::npos || letter % 4 >= tokens_[i].text.size()) {
+      tokens_.refuse(dot + 1, "the swizzle names a component that the vector does not have");
     }
-    if (text.ends_with('l')) tokens_.refuse(i, "'long double' is not supported: MSL has no 64-bit floating-point type");
-    if (text.ends_with("bf")) return rewriter_.replace(i, "::msl::bfloat(" + text.substr(0, text.size() - 2) + "f)");
-    if (text.ends_with('h')) return rewriter_.replace(i, "::msl::half(" + text.substr(0, text.size() - 1) + "f)");
-    if (!text.ends_with('f')) rewriter_.replace(i, text + "f");
+    rewriter_.replace(dot, "");
+    rewriter_.replace(dot + 1, fmt::format("[{}]", letter % 4));
   }
 
   /// Whether the right operand of the operator at `i` is a literal that needs no guard from stdlib/operators.h.
@@ -181,23 +194,6 @@ class Lowering {
     if (!is_shift) return text[0] != '0' || text.find('.') != std::string::npos;
     const unsigned long count = std::strtoul(text.c_str(), nullptr, 0);
     return count < 32 && text.find_first_of("bB") == std::string::npos && !tokens_.is(i + 2, {"+", "-", "*", "/", "%"});
-  }
-
-  /// `{[first ... last] = 0}` is an extension that only clang++ has.
-  void lower_range_initializer(std::size_t open) {
-    const std::size_t equals = tokens_.next(open);
-    const std::string& value = tokens_[equals + 1].text;
-    const bool is_zero =
-        tokens_[equals + 1].kind == Token::Kind::Number && value.find_first_not_of("0.fhu") == std::string::npos;
-    if (!tokens_.is(open - 1, "{") || !is_zero || !tokens_.is(equals + 2, "}")) {
-      tokens_.refuse(open, "'[first ... last] =' is supported only where it sets a whole array to zero");
-    }
-    rewriter_.erase({open, equals + 2});
-  }
-
-  bool is_range_initializer(std::size_t i) const {
-    if (!tokens_.is(i, "[") || !tokens_.is(i - 1, {"{", ","}) || !tokens_.is(tokens_.next(i), "=")) return false;
-    return tokens_.contains(tokens_.inside(i), {"..."});
   }
 
   void lower_symbol(std::size_t i) {
@@ -215,10 +211,12 @@ class Lowering {
   bool names_global_scope(std::size_t i) const {
     const std::string& before = tokens_[i - 1].text;
     if (tokens_.is_word(i - 1)) {
-      return introduces_expression(before) || is_qualifier(before) || tokens_.is(i - 1, {"using", "namespace"});
+      return introduces_expression(before) || is_qualifier(before) ||
+             tokens_.is(i - 1,
+                        {"using", "namespace", "typename", "typedef", "inline", "static", "constexpr", "struct"});
     }
     if (before == ")") return !tokens_.is(tokens_.partner(i - 1) - 1, "decltype");
-    return before != ">" || !tokens_.closes(i - 1);
+    return before != ">" || !tokens_.closes(i - 1) || tokens_.is(tokens_.partner(i - 1) - 1, "template");
   }
 
   /// Pragmas are dropped, except that unrolling decides on CUDA whether arrays stay in registers.

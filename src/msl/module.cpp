@@ -2,10 +2,13 @@
 
 #include <algorithm>
 #include <iterator>
+#include <set>
 
 #include "msl/address_spaces.h"
+#include "msl/conditionals.h"
 #include "msl/diagnostics.h"
 #include "msl/entry_point.h"
+#include "msl/lock_step.h"
 #include "msl/lowering.h"
 #include "msl/preprocessor.h"
 #include "msl/program.h"
@@ -90,12 +93,27 @@ bool forbids_contraction(const Tokens& tokens) {
 struct KernelText {
   std::string text;
   bool threads_wait = false;
+  std::uint32_t max_threads = 0;
 };
 
 std::size_t position_of(const Program& program, const KernelInfo& info) {
   const auto found = std::ranges::find(program.kernel_infos, info.name, &KernelInfo::name);
   if (found == program.kernel_infos.end()) fail<ArgumentError>("there is no kernel named '{}'", info.name);
   return static_cast<std::size_t>(found - program.kernel_infos.begin());
+}
+
+std::string optional_includes(const Tokens& tokens, std::vector<Selected> selection, const Declaration& entry) {
+  selection.push_back({&entry, entry.tokens});
+  std::set<std::string_view> headers;
+  for (const Selected& selected : selection) {
+    for (std::size_t i = selected.tokens.begin; i < selected.tokens.end; ++i) {
+      if (const auto header = tokens.is_word(i) ? optional_header_for(tokens[i].text) : std::nullopt)
+        headers.insert(*header);
+    }
+  }
+  std::string text;
+  for (const std::string_view header : headers) text += fmt::format("#include \"{}\"\n", header);
+  return text;
 }
 
 KernelText translate(const Program& program, const KernelInfo& info, const ConstantValues& constants, Target target) {
@@ -106,12 +124,14 @@ KernelText translate(const Program& program, const KernelInfo& info, const Const
   const std::vector<Selected> selection = select_declarations(program, kernel, constants);
   Rewriter rewriter(tokens);
   const bool threads_wait = mark_reconvergence(tokens, selection, *kernel.declaration, target, rewriter);
+  if (threads_wait && target == Target::Cpu) mark_overwrites(tokens, selection, rewriter);
+  mark_conditionals(tokens, selection, rewriter);
   lower(program, kernel, selection, constants, target, rewriter);
   if (kernel.refusal) tokens.refuse(kernel.refusal->token, kernel.refusal->message);
   for (const Range overload : redundant_overloads(tokens, selection)) rewriter.discard(overload);
 
   // What lies between declarations opens and closes their namespaces.
-  std::string text = "namespace msl {";
+  std::string text = optional_includes(tokens, selection, *kernel.declaration) + "namespace msl {";
   auto selected = selection.begin();
   std::size_t done = 0;
   for (const Declaration& declaration : program.declarations) {
@@ -122,7 +142,8 @@ KernelText translate(const Program& program, const KernelInfo& info, const Const
     ++selected;
   }
   text += rewriter.render({done, tokens.size()}) + "}";
-  return {text + kernel_caller(tokens, kernel, program.kernel_infos[position], rewriter), threads_wait};
+  return {text + kernel_caller(tokens, kernel, program.kernel_infos[position], rewriter), threads_wait,
+          kernel.max_threads};
 }
 
 std::vector<EmbeddedFile> library_headers() {
@@ -178,12 +199,13 @@ const Digest& Module::digest() const {
 
 Translation Module::translate_for_cpu(const KernelInfo& kernel, const ConstantValues& constants) const {
   const KernelText body = translate(parsed_->program, kernel, constants, Target::Cpu);
-  Translation result{"#include \"stdlib/entry_cpu.h\"\n" + body.text + cpu_entry_point(kernel, body.threads_wait),
-                     library_headers(),
-                     {"-std=c++17", "-fno-strict-aliasing", "-fwrapv", "-fsigned-char", "-fno-math-errno",
-                      "-fno-trapping-math", "-fno-delete-null-pointer-checks",
-                      // C++ compilers delete the code around a function that ends without its value.
-                      "-Werror=return-type"}};
+  Translation result{
+      "#include \"stdlib/entry_cpu.h\"\n" + body.text + cpu_entry_point(kernel, body.threads_wait, body.max_threads),
+      library_headers(),
+      {"-std=c++17", "-fno-strict-aliasing", "-fwrapv", "-fsigned-char", "-fno-math-errno", "-fno-trapping-math",
+       "-fno-delete-null-pointer-checks",
+       // C++ compilers delete the code around a function that ends without its value.
+       "-Werror=return-type"}};
   if (options().fast_math) {
     // Not -ffast-math, which would link code that makes the whole process flush subnormals.
     result.options.insert(result.options.end(), {"-fassociative-math", "-freciprocal-math", "-fno-signed-zeros"});
@@ -196,7 +218,10 @@ Translation Module::translate_for_cpu(const KernelInfo& kernel, const ConstantVa
 Translation Module::translate_for_cuda(const KernelInfo& kernel, const ConstantValues& constants,
                                        const CudaVariant& variant) const {
   const KernelText body = translate(parsed_->program, kernel, constants, Target::Cuda);
-  Translation result{"#include \"stdlib/entry_cuda.h\"\n" + body.text + cuda_entry_point(kernel, variant),
+  CudaVariant bounded = variant;
+  if (body.max_threads > 0 && (variant.max_threads == 0 || body.max_threads < variant.max_threads))
+    bounded.max_threads = body.max_threads;
+  Translation result{"#include \"stdlib/entry_cuda.h\"\n" + body.text + cuda_entry_point(kernel, bounded),
                      library_headers(),
                      {"--std=c++17", "--device-as-default-execution-space", "--disable-warnings"}};
   if (variant.grid == CudaGrid::Indirect) result.options.emplace_back("-DANYMETAL_GROUP_LOOP");

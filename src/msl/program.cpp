@@ -105,6 +105,14 @@ class Reflector {
     return name;
   }
 
+  /// A limit that only a compiler could work out is left out, which refuses no launch that Metal would take.
+  std::optional<std::uint32_t> thread_limit(const Declaration& declaration, const Context& context) const {
+    const auto attribute = find_attribute(tokens_, declaration.tokens, "max_total_threads_per_threadgroup");
+    const auto limit = attribute ? types_.evaluate(attribute->arguments, context) : std::nullopt;
+    if (!limit || *limit < 1) return std::nullopt;
+    return static_cast<std::uint32_t>(std::min<std::int64_t>(*limit, 1024));
+  }
+
   /// `definition` has the parameters' names and attributes. For a template, `declaration` has its arguments.
   void add_kernel(const Declaration& declaration, const Declaration& definition) {
     KernelInfo info{host_name(declaration), tokens_.location(declaration.name_token)};
@@ -119,6 +127,7 @@ class Reflector {
     const std::vector<Range> repeated = tokens_.split(declaration.parameters.value_or(Range{}));
 
     Kernel kernel{.declaration = &declaration};
+    kernel.max_threads = thread_limit(declaration, outside).value_or(thread_limit(definition, inside).value_or(0));
     for (std::size_t i = 0; i < parameters.size(); ++i) {
       const Declarator declarator = parse_declarator(tokens_, parameters[i]);
       Type type = types_.type_of(declarator, inside);
@@ -130,6 +139,12 @@ class Reflector {
     assign_indices(kernel, Source::Buffer, info.buffers);
     assign_indices(kernel, Source::Threadgroup, info.threadgroup);
     for (ParameterInfo& parameter : info.buffers) note_use(*definition.body, parameter);
+    for (const Kernel::Argument& argument : kernel.arguments) {
+      if (argument.source != Source::Buffer || !argument.is_optional) continue;
+      // Kernels read an absent struct of settings into values that they then leave unused.
+      ParameterInfo& parameter = info.buffers[argument.position];
+      if (parameter.space == AddressSpace::Constant && !parameter.may_be_indexed) parameter.always_accessed = false;
+    }
     for (ParameterInfo& parameter : info.threadgroup) note_use(*definition.body, parameter);
     program_.kernel_infos.push_back(std::move(info));
     program_.kernels.push_back(std::move(kernel));
@@ -163,8 +178,9 @@ class Reflector {
                                       declarator.name));
     }
     std::vector<ParameterInfo>& list = is_threadgroup ? info.threadgroup : info.buffers;
-    kernel.arguments.push_back(
-        {is_threadgroup ? Source::Threadgroup : Source::Buffer, list.size(), "", declarator.name_token});
+    kernel.arguments.push_back({is_threadgroup ? Source::Threadgroup : Source::Buffer, list.size(), "",
+                                declarator.name_token,
+                                find_attribute(tokens_, range, "function_constant").has_value()});
     list.push_back({declarator.name, index, *type.space, !type.is_const,
                     type.indirection == Type::Indirection::Reference, type.layout});
   }

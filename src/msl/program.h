@@ -19,6 +19,7 @@ struct Kernel {
     std::size_t position = 0;  ///< Among the KernelInfo's buffers, or its threadgroup parameters.
     std::string built_in;      ///< The attribute.
     std::size_t token = 0;
+    bool is_optional = false;  ///< By a function constant.
   };
 
   /// Why the kernel cannot be translated. It is raised only then, so that the file's other kernels still work.
@@ -30,6 +31,7 @@ struct Kernel {
   const Declaration* declaration = nullptr;  ///< The function, or the explicit instantiation.
   std::vector<Argument> arguments;
   std::optional<Refusal> refusal;
+  std::uint32_t max_threads = 0;  ///< From `[[max_total_threads_per_threadgroup]]`, or 0.
 };
 
 /// A source, parsed and reflected. Its parts point at each other, so it stays where it is made.

@@ -15,21 +15,32 @@ bool is_threadgroup_barrier(std::string_view name) {
   return name == "threadgroup_barrier";
 }
 
+bool is_simdgroup_barrier(std::string_view name) {
+  return name == "simdgroup_barrier";
+}
+
 /// Inserts the marks that stdlib/lanes_cpu.h and stdlib/lanes_cuda.h define. Both targets have the same scopes. Inside
 /// them the CPU numbers the arms, while CUDA votes on the conditions and on who jumps out.
 class Marker {
  public:
-  Marker(const Tokens& tokens, const CallReach& simd, Target target, Rewriter& rewriter)
-      : tokens_(tokens), statements_(tokens), simd_(simd), on_cuda_(target == Target::Cuda), rewriter_(rewriter) {}
+  Marker(const Tokens& tokens, const CallReach& simd, const CallReach& simd_barriers, Target target, Rewriter& rewriter)
+      : tokens_(tokens),
+        statements_(tokens),
+        simd_(simd),
+        simd_barriers_(simd_barriers),
+        on_cuda_(target == Target::Cuda),
+        rewriter_(rewriter) {}
 
   void mark_function(const Declaration& function, bool is_entry) {
     const Range after_name = {function.parameters->begin, function.tokens.end};
     if (!simd_.from(after_name)) return;
-    // A constexpr function cannot hold a scope object, whose destructor is not trivial.
-    const Range head = {function.head, function.name_token};
-    in_constexpr_ = tokens_.find(head, {"constexpr"}) != head.end;
+    // A constexpr function cannot hold a scope object, whose destructor is not trivial. One that calls a SIMD-group
+    // function is of no use in constant expressions, so it loses the keyword instead.
+    const std::size_t keyword = tokens_.find({function.head, function.name_token}, {"constexpr"});
+    in_constexpr_ = keyword != function.name_token;
     if (in_constexpr_ && simd_.by_name_from(after_name)) {
-      tokens_.refuse(function.name_token, "SIMD-group functions are not supported in constexpr functions");
+      rewriter_.replace(keyword, "");
+      in_constexpr_ = false;
     }
     const std::size_t brace = function.body->begin - 1;
     mark_brackets({function.parameters->end + 1, brace});
@@ -115,6 +126,10 @@ class Marker {
   void mark_control_flow(Range statement) {
     const ControlFlow flow = statements_.parts_of(statement);
     if (in_constexpr_ || flow.body.empty()) return;
+    // Kernels count on lock step here: no lane overwrites what others still read in the last iteration.
+    if (flow.is_loop && simd_barriers_.by_name_from(statement)) {
+      rewriter_.wrap(statement, "{ ", " ::anymetal::lanes::simdgroup_barrier(); }");
+    }
     if (tokens_.is(flow.keyword, "switch")) {
       add_scope(statement, "switch", "SwitchScope");
     } else {
@@ -219,6 +234,7 @@ class Marker {
   const Tokens& tokens_;
   Statements statements_;
   const CallReach& simd_;
+  const CallReach& simd_barriers_;
   bool on_cuda_;
   Rewriter& rewriter_;
   bool in_constexpr_ = false;
@@ -232,12 +248,13 @@ bool mark_reconvergence(const Tokens& tokens, std::span<const Selected> selectio
   const CallReach simd(tokens, selection, entry, is_simdgroup_function);
   const CallReach barriers(tokens, selection, entry, is_threadgroup_barrier);
   if (simd.anywhere()) {
-    Marker marker(tokens, simd, target, rewriter);
+    const CallReach simd_barriers(tokens, selection, entry, is_simdgroup_barrier);
+    Marker marker(tokens, simd, simd_barriers, target, rewriter);
     for (const Declaration* function : defined_functions(selection)) {
       marker.mark_function(*function, function->is_kernel && function->name == entry.name);
     }
   }
-  return simd.anywhere() || barriers.anywhere();
+  return simd.anywhere() || barriers.anywhere() || CallReach(tokens, selection, entry, needs_other_lanes).anywhere();
 }
 
 }  // namespace anymetal::msl

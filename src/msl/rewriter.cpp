@@ -15,8 +15,9 @@ void Rewriter::discard(Range range) {
 }
 
 void Rewriter::wrap(Range range, std::string_view before, std::string_view after) {
-  edits_[range.begin].before += before;
-  edits_[range.end - 1].after.insert(0, after);
+  const std::size_t length = range.end - range.begin;
+  edits_[range.begin].before[length] += before;
+  edits_[range.end - 1].after[length].insert(0, after);
 }
 
 std::string Rewriter::line_directive(std::size_t token) const {
@@ -41,9 +42,9 @@ std::string Rewriter::render(Range range) const {
       continue;
     }
     const Edit& edit = found->second;
-    text += edit.before;
+    for (auto outer = edit.before.rbegin(); outer != edit.before.rend(); ++outer) text += outer->second;
     text += edit.replacement ? *edit.replacement : original;
-    text += edit.after;
+    for (const auto& [length, after] : edit.after) text += after;
   }
   return text;
 }

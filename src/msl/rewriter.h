@@ -20,7 +20,7 @@ class Rewriter {
   /// Erases the tokens and what was wrapped around them.
   void discard(Range range);
 
-  /// Puts text around a range. Where ranges share an end, the one wrapped first is outermost.
+  /// Puts text around a range. Ranges must nest. Of two equal ones, the one wrapped first is outermost.
   void wrap(Range range, std::string_view before, std::string_view after);
 
   /// The edited text on lines of its own, with `#line` directives that lead back to the user's.
@@ -30,10 +30,13 @@ class Rewriter {
   std::string line_directive(std::size_t token) const;
 
  private:
+  /// Texts by the length of their range, innermost first.
+  using Wrappings = std::map<std::size_t, std::string>;
+
   struct Edit {
-    std::string before;
+    Wrappings before;
     std::optional<std::string> replacement;
-    std::string after;
+    Wrappings after;
   };
 
   const Tokens& tokens_;

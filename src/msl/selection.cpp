@@ -37,7 +37,7 @@ class Selector {
 
   std::vector<Selected> select() {
     for (const Declaration& declaration : program_.declarations) {
-      if (!is_used_implicitly(tokens_, declaration)) continue;
+      if (!is_used_implicitly(tokens_, declaration) || specializes_own_struct(declaration)) continue;
       const Declaration* operand =
           tokens_.is(declaration.name_token, "operator") ? operand_struct(declaration) : nullptr;
       operand != nullptr ? operators_[operand].push_back(&declaration) : add(declaration, declaration.tokens);
@@ -70,6 +70,15 @@ class Selector {
     known = range;
     pending_.push_back({&declaration, range});
     for (const Declaration* function : operators_[&declaration]) add(*function, function->tokens);
+  }
+
+  /// Our library cannot use such a specialisation, so whoever does names it.
+  bool specializes_own_struct(const Declaration& declaration) const {
+    const auto found = by_name_.find(declaration.name);
+    if (declaration.kind != Kind::Record || !declaration.template_arguments || found == by_name_.end()) return false;
+    return std::ranges::any_of(found->second, [&](const Declaration* other) {
+      return other->scope == declaration.scope && !other->template_arguments;
+    });
   }
 
   /// A struct that a parameter of an operator names. Code that never names the struct cannot call the operator.

@@ -47,7 +47,7 @@ std::size_t Statements::end_of_statement(std::size_t i, std::size_t limit) const
 std::vector<Range> Statements::split(Range block) const {
   std::vector<Range> statements;
   while (!block.empty()) {
-    statements.push_back({block.begin, end_of_statement(block.begin, block.end)});
+    statements.push_back(first_of(block));
     block.begin = statements.back().end;
   }
   return statements;

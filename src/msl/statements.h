@@ -32,6 +32,7 @@ class Statements {
   /// The token after the `:` of the label that starts `statement`.
   std::size_t end_of_label(Range statement) const;
 
+  Range first_of(Range block) const { return {block.begin, end_of_statement(block.begin, block.end)}; }
   std::vector<Range> split(Range block) const;
   ControlFlow parts_of(Range statement) const;
   /// What decides which way a thread goes. It is empty for `for (;;)`, a range-based `for` and `if constexpr`.

@@ -150,6 +150,9 @@ TypeLayout TypeResolver::resolve_library_template(std::string_view name, Range a
   const Type element = resolve(parts[0], context);
   if (is_opaque(element)) return {};
   if (name == "atomic") return built_in_layout("atomic_" + std::string(msl_name_of(element.layout.scalar)));
+  if (name == "matrix" && parts.size() > 1) {
+    return matrix_layout(element.layout, evaluate(parts[1], context), evaluate(parts.back(), context));
+  }
   if (parts.size() != 2) return {};
   const auto count = evaluate(parts[1], context);
   if (name == "vec" || name == "packed_vec") return vector_layout(element.layout, count, name != "vec");
@@ -220,6 +223,12 @@ TypeLayout TypeResolver::record_layout(const Declaration& record, Context contex
       if (tokens_.is(member.head, {"typedef", "using"})) {
         context.locals[declarator.name] = std::move(type);
         continue;
+      }
+      if (type.indirection == Indirection::Pointer && declarator.extents.empty() && !declarator.is_irregular) {
+        // An argument buffer holds addresses.
+        const std::string name = type.layout.name + "*";
+        type = {built_in_layout("ulong")};
+        type.layout.name = name;
       }
       std::size_t alignment = type.layout.alignment;
       if (is_opaque(type) || !apply_alignas(member.tokens, context, alignment)) return {};

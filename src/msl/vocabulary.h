@@ -30,6 +30,14 @@ bool is_built_in_argument(std::string_view attribute);
 
 /// Functions whose result depends on which lanes of the SIMD group are active.
 bool is_simdgroup_function(std::string_view name);
+/// Whether code that has the word needs its lanes to run side by side, though all are then active.
+bool needs_other_lanes(std::string_view word);
+
+/// Such as `float4x3`.
+bool is_matrix_name(std::string_view word);
+
+/// The part of our library that may declare the word, if that is included only on demand, to keep compiles quick.
+std::optional<std::string_view> optional_header_for(std::string_view word);
 
 std::optional<DType> scalar_type(std::string_view name);
 

@@ -21,7 +21,9 @@ class Binder {
   backend::Binding operator()(std::monostate /*unbound*/) const {
     if (parameter_.always_accessed) fail<ArgumentError>("'{}' is unbound, but the kernel uses it", parameter_.name);
     // Compilers may load through a reference before the branch that guards its use, so it must be readable.
-    const bool readable = parameter_.is_reference && !parameter_.writable && type_.size < inline_argument_limit;
+    const bool names_one_object =
+        parameter_.is_reference || (parameter_.space == AddressSpace::Constant && !parameter_.may_be_indexed);
+    const bool readable = names_one_object && !parameter_.writable && type_.size < inline_argument_limit;
     return readable && type_.size > 0 ? reserve_inline(type_.size) : backend::Binding{};
   }
 

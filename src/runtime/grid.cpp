@@ -86,6 +86,8 @@ std::vector<std::uint32_t> resolve_threadgroup_memory(const Launch& launch, cons
       return candidate.index == request.first;
     });
     if (parameter == parameters.end()) {
+      // Hosts that serve many kernels set a length of zero for those that take no memory.
+      if (request.second == 0) continue;
       fail<ArgumentError>("threadgroup_memory has the index {0}, but no parameter is [[threadgroup({0})]]",
                           request.first);
     }

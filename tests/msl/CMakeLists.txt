@@ -6,8 +6,10 @@ anymetal_add_test(msl_tests
     indirect_test.cpp
     language_test.cpp
     math_test.cpp
+    matrix_test.cpp
     parameter_use_test.cpp
     random_program.cpp
+    rarer_features_test.cpp
     reflection_test.cpp
     threads_test.cpp
   LIBRARIES anymetal)

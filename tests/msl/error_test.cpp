@@ -74,12 +74,12 @@ TEST_P(Errors, AFunctionThatEndsWithoutItsValue) {
 TEST_P(Errors, UnsupportedFeaturesAreRefusedByName) {
   expect_error("kernel void k(texture2d<float> t [[texture(0)]]) {} // here", "'texture2d'");
   expect_error("int counter; // here\nkernel void k() { ++counter; }", "constant address space");
-  expect_error("constexpr int f(int x) { return simd_sum(x); } // here\nkernel void k() { f(1); }", "constexpr");
-  for (const char* word : {"double", "long long", "simdgroup_float8x8", "float4x4", "goto", "quad_sum"}) {
+  for (const char* word : {"double", "long long", "goto", "sampler", "raytracing", "mpp"}) {
     expect_error_in_body(std::string(word) + " x;", fmt::format("'{}'", word));
   }
   expect_error_in_body("p->x = 1.0L;", "long double");
-  expect_error_in_body("int a[4] = {[0 ... 3] = 1};", "zero");
+  expect_error_in_body("int a[4] = {[0 ... 2] = 1, 2};", "whole of an initialiser");
+  expect_error_in_body("int a[] = {[0 ... 3] = 1};", "one size");
   expect_error_in_body("struct Local { int f() { return simd_sum(1); } };", "local");
 }
 
@@ -99,15 +99,16 @@ TEST_P(Errors, AddressSpacesThatWouldChangeMeaning) {
 }
 
 TEST_P(Errors, WritesThatWouldBeLost) {
-  expect_error_in_body("p->zw[0] = 9;");
-  expect_error_in_body("(p->xy) = float2(1);");
+  expect_error_in_body("++p->zw;");
+  expect_error_in_body("if (p->x > 0) (p->xy) = float2(1);");
+  expect_error_in_body("p->xy.z = 1;", "component");
   expect_error_in_body("p->xx = float2(1);", "repeat");
 }
 
 TEST_P(Errors, CompilerErrorsPointAtTheUsersLine) {
   expect_error_in_body("*p = undeclared;", "undeclared");
   expect_error_in_body("*p = int4(1);");
-  expect_error_in_body("p->x = p->y > 0 ? half(p->z) : p->w;");
+  expect_error_in_body("half a = 1, b = 2; auto set = [](half& h) { h = 3; }; set(p->y > 0 ? a : b);");
   expect_error_in_body("p->x = as_type<float>(*p);", "same size");
   expect_error("\n#define BAD(x) \\\n x + undeclared\nkernel void k(device int* p) {\n*p = BAD(1); // here\n}");
   expect_error(
@@ -120,7 +121,7 @@ TEST_P(Errors, OneKernelsFaultSparesTheOthers) {
       constant int twice = size * 2;
       int helper() { return twice; }
       kernel void needs(device int* p) { *p = helper(); }
-      kernel void matrix() { simdgroup_float8x8 m; }
+      kernel void matrix() { sampler s; }
       kernel void fine(device int* p, constant int& size) { int matrix = size; *p = matrix; })");
   EXPECT_NO_THROW(module.compile("fine", target()));
   EXPECT_THAT([&] { module.compile("needs", target()); }, fails_with<ArgumentError>("'size'", "index 7"));

@@ -68,19 +68,25 @@ struct CompiledKernel::Loaded {
   explicit Loaded(const std::string& bytes)
       : library(load_library(bytes)),
         run_groups(reinterpret_cast<abi::RunGroups>(::dlsym(library.get(), "anymetal_run_groups"))),
-        run_lane(reinterpret_cast<abi::RunLane>(::dlsym(library.get(), "anymetal_run_lane"))) {
+        run_lane(reinterpret_cast<abi::RunLane>(::dlsym(library.get(), "anymetal_run_lane"))),
+        max_threads(reinterpret_cast<abi::MaxThreads>(::dlsym(library.get(), "anymetal_max_threads"))) {
     if (run_groups == nullptr && run_lane == nullptr) throw CompileError("the compiled kernel has no entry point");
   }
 
   Library library;
   abi::RunGroups run_groups;
   abi::RunLane run_lane;
+  abi::MaxThreads max_threads;
 };
 
 CompiledKernel::CompiledKernel(const std::string& library)
     : loaded_(std::make_unique<Loaded>(library)), static_threadgroup_bytes_(measure_threadgroup_variables(library)) {}
 
 CompiledKernel::~CompiledKernel() = default;
+
+std::uint32_t CompiledKernel::max_threads() const {
+  return loaded_->max_threads != nullptr ? loaded_->max_threads() : 1024;
+}
 
 bool CompiledKernel::uses_fibers() const {
   return loaded_->run_lane != nullptr;

@@ -32,6 +32,9 @@ class CompiledKernel {
 
   /// Whether each thread needs a fiber, because the kernel has barriers or SIMD-group operations.
   bool uses_fibers() const;
+  /// The most threads in a group.
+  std::uint32_t max_threads() const;
+
   /// Of the threadgroup variables that the kernel declares itself.
   std::size_t static_threadgroup_bytes() const { return static_threadgroup_bytes_; }
 

@@ -47,7 +47,7 @@ class Compiler final : public backend::Compiler {
 
 backend::KernelLimits Kernel::limits() const {
   const std::size_t taken = code_.static_threadgroup_bytes();
-  return {.max_threads_per_group = kernel_limits.max_threads_per_group,
+  return {.max_threads_per_group = std::min(kernel_limits.max_threads_per_group, code_.max_threads()),
           .max_threadgroup_bytes = max_threadgroup_bytes - std::min<std::size_t>(taken, max_threadgroup_bytes),
           .static_threadgroup_bytes = taken,
           .simd_width = abi::simd_width};

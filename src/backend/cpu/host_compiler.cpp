@@ -67,6 +67,10 @@ std::vector<std::string> code_generation_flags() {
   };
 }
 
+bool is_clang(const fs::path& compiler) {
+  return compiler.filename().string().find("clang") != std::string::npos;
+}
+
 std::vector<std::string> processor_flags(std::optional<std::string_view> instruction_set) {
   if (instruction_set) return {fmt::format("-march={}", *instruction_set)};
 #ifdef __x86_64__
@@ -131,6 +135,8 @@ std::string compile_shared_library(const msl::Module& module, const KernelInfo& 
   static const Digest processor = Digest().add(processor_identity());
   const fs::path compiler = find_compiler();
   std::vector<std::string> flags = code_generation_flags();
+  // Real kernels move vectors through misaligned pointers.
+  if (is_clang(compiler)) flags.emplace_back("-fmax-type-align=4");
   for (std::string& flag : processor_flags(instruction_set)) flags.push_back(std::move(flag));
   flags.insert(flags.end(), source.options.begin(), source.options.end());
   for (std::string& flag : system_flags()) flags.push_back(std::move(flag));

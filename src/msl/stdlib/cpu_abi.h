@@ -73,5 +73,7 @@ static_assert(sizeof(Launch) == 56 && sizeof(Group) == 24 && sizeof(Lane) == 100
 /// A kernel exports one of these, depending on whether its threads ever wait for each other.
 using RunGroups = void (*)(const Launch*, unsigned long first, unsigned long end);
 using RunLane = void (*)(const Launch*, const Group*, Lane*);
+/// It exports this too if it limits the size of its groups.
+using MaxThreads = unsigned (*)();
 
 }  // namespace anymetal::abi

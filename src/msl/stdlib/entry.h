@@ -21,6 +21,10 @@ struct Thread {
   unsigned simdgroup_index_in_threadgroup;
   unsigned simdgroups_per_threadgroup;
   unsigned dispatch_simdgroups_per_threadgroup;
+  unsigned thread_index_in_quadgroup;
+  unsigned quadgroup_index_in_threadgroup;
+  unsigned quadgroups_per_threadgroup;
+  unsigned dispatch_quadgroups_per_threadgroup;
   static constexpr unsigned threads_per_simdgroup = 32;
   static constexpr unsigned thread_execution_width = 32;
 
@@ -35,7 +39,9 @@ struct Thread {
         threadgroup_position_in_grid(group),
         threads_per_threadgroup(size),
         simdgroups_per_threadgroup((volume(size) + 31) / 32),
-        dispatch_simdgroups_per_threadgroup((volume(dispatch_threads_per_threadgroup) + 31) / 32) {}
+        dispatch_simdgroups_per_threadgroup((volume(dispatch_threads_per_threadgroup) + 31) / 32),
+        quadgroups_per_threadgroup((volume(size) + 3) / 4),
+        dispatch_quadgroups_per_threadgroup((volume(dispatch_threads_per_threadgroup) + 3) / 4) {}
 
   ANYMETAL_INLINE void place(Size position, unsigned index) {
     thread_position_in_threadgroup = position;
@@ -43,6 +49,8 @@ struct Thread {
     thread_index_in_threadgroup = index;
     thread_index_in_simdgroup = index % 32;
     simdgroup_index_in_threadgroup = index / 32;
+    thread_index_in_quadgroup = index % 4;
+    quadgroup_index_in_threadgroup = index / 4;
   }
 
   ANYMETAL_INLINE void place(unsigned index) {
@@ -87,9 +95,11 @@ ANYMETAL_INLINE P built_in_argument(Value value) {
   }
 }
 
-/// Whether `T` is `Count` of `Scalar`, as reflection reported. Of an enumeration, only the size is checked.
+/// Whether `T` is `Count` of `Scalar`, as reflection reported. Of an enumeration or a pointer, only the size is
+/// checked.
 template <class T, class Scalar, int Count>
-constexpr bool holds = __is_enum(T) || (is_same_v<Element<T>, Scalar> && width<T> == Count);
+constexpr bool holds =
+    __is_enum(T) || msl::metal::is_pointer_v<T> || (is_same_v<Element<T>, Scalar> && width<T> == Count);
 template <class T, class Scalar>
 constexpr bool holds<msl::metal::atomic<T>, Scalar, 1> = is_same_v<T, Scalar>;
 

@@ -3,6 +3,18 @@
 
 #include "stdlib/entry.h"
 
+#if defined(__x86_64__) && !defined(__clang__)
+// Real kernels move vectors through misaligned pointers. g++ has no flag for that, and its assembler only since 2.38.
+#define ANYMETAL_REPLACE(aligned, unaligned) \
+  asm(".macro " #aligned " operands:vararg\n" #unaligned " \\operands\n.endm");
+ANYMETAL_REPLACE(movaps, movups)
+ANYMETAL_REPLACE(movdqa, movdqu)
+ANYMETAL_REPLACE(vmovaps, vmovups)
+ANYMETAL_REPLACE(vmovdqa, vmovdqu)
+ANYMETAL_REPLACE(vmovdqa32, vmovdqu32)
+ANYMETAL_REPLACE(vmovdqa64, vmovdqu64)
+#endif
+
 namespace anymetal {
 
 /// For kernels whose threads never wait: the innermost loop is over x, and the compiler can vectorise it.

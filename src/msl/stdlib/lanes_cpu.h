@@ -76,6 +76,13 @@ ANYMETAL_INLINE void simdgroup_barrier() {
   together(0, [](abi::Lane*, unsigned) {});
 }
 
+/// Lets the other lanes run until they wait. The path stays as it is, so the code around this needs no marks.
+ANYMETAL_INLINE constexpr void catch_up() {
+  if (__builtin_is_constant_evaluated()) return;
+  current->resolve = [](abi::Lane*, unsigned) {};
+  wait(current, abi::Wait::Simdgroup);
+}
+
 ANYMETAL_INLINE unsigned ballot(bool vote) {
   return together<unsigned>(vote, [](abi::Lane* simdgroup, unsigned active) {
     unsigned votes = 0;

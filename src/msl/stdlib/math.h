@@ -210,13 +210,28 @@ ANYMETAL_INLINE T sincos(anymetal::Unpacked<T> x, T& cosine) {
   return sin(x);
 }
 
-// Lookup in these falls back on `metal` for every function that they do not declare.
+// A source may add overloads to these namespaces, which would hide whatever only the using-directive finds.
+// clang-format off
+#define ANYMETAL_ALWAYS_PRECISE \
+  metal::abs, metal::acos, metal::acosh, metal::asin, metal::asinh, metal::atan, metal::atan2, metal::atanh, \
+  metal::ceil, metal::clamp, metal::copysign, metal::cosh, metal::cospi, metal::exp2, metal::fabs, metal::fdim, \
+  metal::floor, metal::fma, metal::fmax, metal::fmax3, metal::fmedian3, metal::fmin, metal::fmin3, metal::fmod, \
+  metal::fract, metal::frexp, metal::ilogb, metal::ldexp, metal::max, metal::max3, metal::median3, metal::min, \
+  metal::min3, metal::mix, metal::modf, metal::nextafter, metal::pow, metal::powr, metal::rint, metal::round, \
+  metal::rsqrt, metal::saturate, metal::sign, metal::sincos, metal::sinh, metal::sinpi, metal::smoothstep, \
+  metal::sqrt, metal::step, metal::tan, metal::tanh, metal::tanpi, metal::trunc
+#define ANYMETAL_APPROXIMABLE \
+  metal::cos, metal::exp, metal::exp10, metal::log, metal::log10, metal::log2, metal::sin, metal::divide
+// clang-format on
+
 namespace precise {
 using namespace metal;
-}
+using ANYMETAL_ALWAYS_PRECISE, ANYMETAL_APPROXIMABLE;
+}  // namespace precise
 
 namespace fast {
 using namespace metal;
+using ANYMETAL_ALWAYS_PRECISE;
 #ifdef __CUDACC_RTC__
 ANYMETAL_MATH_1(cos, __cosf(x))
 ANYMETAL_MATH_1(exp, __expf(x))
@@ -226,6 +241,8 @@ ANYMETAL_MATH_1(log10, __log10f(x))
 ANYMETAL_MATH_1(log2, __log2f(x))
 ANYMETAL_MATH_1(sin, __sinf(x))
 ANYMETAL_MATH_2(divide, __fdividef(x, y))
+#else
+using ANYMETAL_APPROXIMABLE;
 #endif
 }  // namespace fast
 

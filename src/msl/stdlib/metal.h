@@ -6,6 +6,7 @@
 #pragma once
 
 #include "stdlib/atomic.h"
+#include "stdlib/conditional.h"
 #include "stdlib/geometric.h"
 #include "stdlib/integer.h"
 #include "stdlib/limits.h"

@@ -107,4 +107,14 @@ ANYMETAL_INLINE constexpr auto limit_count(B count) {
 ANYMETAL_SHIFT(<<)
 ANYMETAL_SHIFT(>>)
 
+/// Stands for a string literal.
+template <signed char... Characters>
+constexpr signed char string[sizeof...(Characters)] = {Characters...};
+
+/// Stands for the initialiser `{[first ... last] = value}`.
+template <class T, decltype(sizeof(0)) N, class Value>
+ANYMETAL_INLINE constexpr void fill_range(T (&array)[N], int first, int last, Value value) {
+  for (int i = first; i <= last; ++i) array[i] = value;
+}
+
 }  // namespace anymetal

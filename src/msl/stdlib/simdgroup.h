@@ -49,7 +49,14 @@ using Value = enable_if_t<is_integer<Element<T>> || is_floating<Element<T>>, Unp
 
 namespace msl::metal {
 
-enum class mem_flags { mem_none = 0, mem_device = 1, mem_threadgroup = 2, mem_texture = 4 };
+enum class mem_flags {
+  mem_none = 0,
+  mem_device = 1,
+  mem_threadgroup = 2,
+  mem_texture = 4,
+  mem_threadgroup_imageblock = 8,
+  mem_object_data = 16
+};
 
 constexpr mem_flags operator|(mem_flags a, mem_flags b) {
   return static_cast<mem_flags>(static_cast<int>(a) | static_cast<int>(b));
@@ -82,6 +89,7 @@ ANYMETAL_INLINE simd_vote simd_active_threads_mask() { return simd_vote(anymetal
 ANYMETAL_INLINE bool simd_any(bool vote) { return anymetal::lanes::ballot(vote) != 0; }
 ANYMETAL_INLINE bool simd_all(bool vote) { return anymetal::lanes::ballot(!vote) == 0; }
 ANYMETAL_INLINE bool simd_is_first() { return ctz(anymetal::lanes::active_mask()) == anymetal::lanes::index(); }
+constexpr bool simd_is_helper_thread() { return false; }
 // clang-format on
 
 #define ANYMETAL_SIMD_FUNCTION(name, ...)                 \

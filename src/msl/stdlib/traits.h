@@ -28,7 +28,6 @@ using true_type = bool_constant<true>;
 using false_type = bool_constant<false>;
 
 // clang-format off
-template <class...> using void_t = void;
 template <class T> T&& declval();
 
 template <bool, class T = void> struct enable_if {};
@@ -71,6 +70,10 @@ using msl::metal::remove_cv_t;
 
 template <class T>
 using Plain = remove_cv_t<msl::metal::remove_reference_t<T>>;
+
+// Apple's library has no `void_t`, and sources add their own.
+template <class...>
+using Void = void;
 
 template <bool Condition>
 using Require = enable_if_t<Condition, int>;
@@ -164,26 +167,23 @@ using Unpacked = typename Shape<remove_cv_t<T>>::Unpacked;
 template <class T>
 constexpr int width = Shape<remove_cv_t<T>>::width;
 
-template <class T>
-struct CheckScalar {
-  static_assert(width<T> == 1, "arithmetic type traits of vectors are not supported");
-  using Type = remove_cv_t<T>;
-};
-template <class T>
-using ScalarOnly = typename CheckScalar<T>::Type;
+/// `T` with other components.
+template <class T, class Scalar>
+using Like = conditional_t<width<T> == 1, Scalar, Vector<Scalar, width<T>>>;
 
 }  // namespace anymetal
 
 namespace msl::metal {
 
+// As in Apple's library, the arithmetic traits of a vector are those of its components.
 // clang-format off
 #define ANYMETAL_PREDICATE(name, ...)                                   \
   template <class T> struct name : bool_constant<(__VA_ARGS__)> {};     \
   template <class T> constexpr bool name##_v = name<T>::value;
-ANYMETAL_PREDICATE(is_integral, anymetal::is_integer<anymetal::ScalarOnly<T>>)
-ANYMETAL_PREDICATE(is_floating_point, anymetal::is_floating<anymetal::ScalarOnly<T>>)
+ANYMETAL_PREDICATE(is_integral, anymetal::is_integer<anymetal::Element<T>>)
+ANYMETAL_PREDICATE(is_floating_point, anymetal::is_floating<anymetal::Element<T>>)
 ANYMETAL_PREDICATE(is_arithmetic, is_integral_v<T> || is_floating_point_v<T>)
-ANYMETAL_PREDICATE(is_unsigned, anymetal::is_unsigned_integer<anymetal::ScalarOnly<T>>)
+ANYMETAL_PREDICATE(is_unsigned, anymetal::is_unsigned_integer<anymetal::Element<T>>)
 ANYMETAL_PREDICATE(is_signed, is_arithmetic_v<T> && !is_unsigned_v<T>)
 ANYMETAL_PREDICATE(is_void, is_same_v<remove_cv_t<T>, void>)
 ANYMETAL_PREDICATE(is_enum, __is_enum(T))
@@ -191,15 +191,38 @@ ANYMETAL_PREDICATE(is_const, !is_same_v<T, remove_const_t<T>>)
 ANYMETAL_PREDICATE(is_pointer, !is_same_v<T, remove_pointer_t<T>>)
 ANYMETAL_PREDICATE(is_reference, !is_same_v<T, remove_reference_t<T>>)
 ANYMETAL_PREDICATE(is_array, !is_same_v<T, remove_extent_t<T>>)
+ANYMETAL_PREDICATE(is_volatile, !is_same_v<T, remove_volatile_t<T>>)
+ANYMETAL_PREDICATE(is_union, __is_union(T))
+ANYMETAL_PREDICATE(is_class, __is_class(T) && !is_arithmetic_v<T>)
+ANYMETAL_PREDICATE(is_scalar, (is_arithmetic_v<T> && anymetal::width<T> == 1) || is_enum_v<T> || is_pointer_v<T>)
+
+template <class... B> struct conjunction : bool_constant<(bool(B::value) && ...)> {};
+template <class... B> struct disjunction : bool_constant<(bool(B::value) || ...)> {};
+template <class B> struct negation : bool_constant<!bool(B::value)> {};
+template <class... B> constexpr bool conjunction_v = conjunction<B...>::value;
+template <class... B> constexpr bool disjunction_v = disjunction<B...>::value;
+template <class B> constexpr bool negation_v = negation<B>::value;
+template <class... B> using _conjunction = conjunction<B...>;
+template <class... B> using _disjunction = disjunction<B...>;
+
+#define ANYMETAL_TRANSFORM(name, ...)                             \
+  template <class T> struct name { using type = __VA_ARGS__; };   \
+  template <class T> using name##_t = typename name<T>::type;
+ANYMETAL_TRANSFORM(add_const, const T)
+ANYMETAL_TRANSFORM(add_volatile, volatile T)
+ANYMETAL_TRANSFORM(add_cv, const volatile T)
+ANYMETAL_TRANSFORM(remove_addrspace, T)
+ANYMETAL_TRANSFORM(make_scalar, anymetal::Element<T>)
+ANYMETAL_TRANSFORM(underlying_type, __underlying_type(T))
 
 template <class From, class To> struct is_convertible : bool_constant<anymetal::is_convertible<From, To>> {};
 template <class From, class To> constexpr bool is_convertible_v = is_convertible<From, To>::value;
 
-template <class T, class = enable_if_t<anymetal::is_integer<remove_cv_t<T>>>>
-struct make_unsigned { using type = anymetal::UnsignedOfSize<sizeof(T)>; };
+template <class T, class = enable_if_t<is_integral_v<T>>>
+struct make_unsigned { using type = anymetal::Like<T, anymetal::UnsignedOfSize<sizeof(anymetal::Element<T>)>>; };
 template <class T> using make_unsigned_t = typename make_unsigned<T>::type;
-template <class T, class = enable_if_t<anymetal::is_integer<remove_cv_t<T>>>>
-struct make_signed { using type = anymetal::SignedOfSize<sizeof(T)>; };
+template <class T, class = enable_if_t<is_integral_v<T>>>
+struct make_signed { using type = anymetal::Like<T, anymetal::SignedOfSize<sizeof(anymetal::Element<T>)>>; };
 template <class T> using make_signed_t = typename make_signed<T>::type;
 // clang-format on
 

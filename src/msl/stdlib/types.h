@@ -63,11 +63,25 @@ using vec = anymetal::Vector<T, N>;
 template <class T, int N>
 using packed_vec = anymetal::PackedVector<T, N>;
 
+/// Only a hint to Apple's compiler.
+template <class T>
+using uniform = T;
+template <class T>
+ANYMETAL_INLINE constexpr T make_uniform(T value) {
+  return value;
+}
+
 template <class T, size_t N>
 struct array {
+  using value_type = T;
   T elements[N];
 
   constexpr size_t size() const { return N; }
+  constexpr bool empty() const { return false; }
+  constexpr T& front() { return elements[0]; }
+  constexpr const T& front() const { return elements[0]; }
+  constexpr T& back() { return elements[N - 1]; }
+  constexpr const T& back() const { return elements[N - 1]; }
   constexpr T& operator[](size_t i) { return elements[i]; }
   constexpr const T& operator[](size_t i) const { return elements[i]; }
   constexpr T* data() { return elements; }

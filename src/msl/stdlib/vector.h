@@ -114,6 +114,22 @@ struct SwizzleTarget {
     return value;
   }
 
+  static ANYMETAL_INLINE constexpr int source_of(int i) { return component(Vector<int, sizeof...(I)>(I...), i); }
+  ANYMETAL_INLINE Element<V>& operator[](int i) const { return target[source_of(i)]; }
+  template <int... J>
+  ANYMETAL_INLINE auto swizzle_target() const {
+    static_assert(((J < sizeof...(I)) && ...), "the swizzle names a component that the vector does not have");
+    return SwizzleTarget<V, source_of(J)...>{target};
+  }
+  ANYMETAL_INLINE const Value operator++(int) const {
+    const Value old = target.template swizzle<I...>();
+    return *this = old + 1, old;
+  }
+  ANYMETAL_INLINE const Value operator--(int) const {
+    const Value old = target.template swizzle<I...>();
+    return *this = old - 1, old;
+  }
+
 #define ANYMETAL_SWIZZLE_ASSIGNMENT(op)                           \
   ANYMETAL_INLINE const Value operator op##=(Value value) const { \
     return *this = target.template swizzle<I...>() op value;      \
@@ -185,8 +201,19 @@ struct SwizzleTarget {
 
 namespace types {
 
+#ifdef __clang__
+// Only an alignment that is inherited gives way to -fmax-type-align, which lets accesses be misaligned.
+template <int Bytes>
+struct alignas(Bytes) AlignedTo {};
+#define ANYMETAL_VECTOR_HEAD(bytes) \
+  Vector:                           \
+  Components<T, N>, AlignedTo<bytes>
+#else
+#define ANYMETAL_VECTOR_HEAD(bytes) alignas(bytes) Vector : Components<T, N>
+#endif
+
 template <class T, int N>
-struct alignas(sizeof(T) * (N == 3 ? 4 : N)) Vector : Components<T, N> {
+struct ANYMETAL_VECTOR_HEAD(sizeof(T) * (N == 3 ? 4 : N)) {
   ANYMETAL_VECTOR_MEMBERS(Vector)
 
   ANYMETAL_INLINE constexpr Vector(const PackedVector<T, N>& packed) : Components<T, N>(packed) {}
@@ -237,10 +264,10 @@ template <class T, int N, class... Rest> struct FirstVector<Vector<T, N>, Rest..
 // clang-format on
 
 /// The type that the arguments of a library function take on, if they are vectors or mix 16-bit and other numbers.
-template <class Void, class... A>
+template <class, class... A>
 struct Lift : FirstVector<Unpacked<A>...> {};
 template <class... A>
-struct Lift<msl::metal::void_t<Float16Result<A...>>, A...> {
+struct Lift<Void<Float16Result<A...>>, A...> {
   using Type = conditional_t<is_same_v<Float16Result<A...>, Half>, Half, float>;
 };
 template <class... A>

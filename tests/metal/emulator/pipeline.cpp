@@ -37,7 +37,9 @@ std::shared_ptr<const Kernel> compile(const Function& function) {
 }  // namespace
 
 Kernel::Kernel(KernelInfo kernel_info, const std::string& library)
-    : info(std::move(kernel_info)), code(library), max_threads(thread_limit_for(info.name)) {}
+    : info(std::move(kernel_info)),
+      code(library),
+      max_threads(std::min<std::size_t>(thread_limit_for(info.name), code.max_threads())) {}
 
 Pipeline::Pipeline(Gpu& owner, std::shared_ptr<const Kernel> compiled)
     : GpuObject(type(), owner), kernel(std::move(compiled)) {}
