@@ -6,6 +6,8 @@
 #   make test-metal       on a Mac, all tests on its GPU under Metal's validation; on Linux, the backend on an emulator
 #   make test-sanitizers  the runtime's tests under ASan with UBSan, and under TSan
 #   make test-peers       comparisons with PyTorch and transformers; downloads gigabytes
+#   make test-corpus      runs kernels of ggml, MLX, tinygrad, TVM and IREE; downloads their packages
+#   make corpus-table     compiles them, and prints the cause of each failure; ARGS="--every 10" takes a sample
 #   make cross-apple      on Linux, compiles the Metal backend for macOS and iOS; ARGS=--all checks every source too
 #   make bench            speed beside llama.cpp; options go in ARGS="..."
 #   make lint             checks formatting, and runs clang-tidy, ruff and mypy
@@ -28,7 +30,7 @@ CONFIGURE = cmake --preset $(PRESET) -DANYMETAL_PYTHON=ON "-DPython_EXECUTABLE=$
 NATIVE_FILES = find include src python tests examples bench -type f \
   \( -name '*.h' -o -name '*.cpp' -o -name '*.cu' -o -name '*.cuh' -o -name '*.metal' \) -print0
 
-.PHONY: build demo test test-metal test-sanitizers test-peers cross-apple bench lint format clean
+.PHONY: build demo test test-metal test-sanitizers test-peers test-corpus corpus-table cross-apple bench lint format clean
 .PHONY: build-all build-emulator build-packages test-packages emulator-packages lint-packages
 .NOTPARALLEL:
 
@@ -38,7 +40,7 @@ build: build-packages $(BUILD)/python.stamp
 demo: build
 	@scripts/demo.sh
 
-test test-metal test-sanitizers test-peers: export ANYMETAL_CACHE_DIR := $(CURDIR)/build/kernel-cache
+test test-metal test-sanitizers test-peers test-corpus: export ANYMETAL_CACHE_DIR := $(CURDIR)/build/kernel-cache
 
 test: test-packages .venv/test.stamp build-all
 	$(CTEST) --test-dir $(BUILD) $(if $(HAS_EMULATOR),-LE metal)
@@ -64,6 +66,12 @@ test-sanitizers: test-packages
 
 test-peers: build .venv/peers.stamp
 	$(BIN)/python -m pytest tests/peers
+
+test-corpus: build .venv/corpus.stamp
+	$(BIN)/python -m pytest -q -n $(JOBS) tests/corpus
+
+corpus-table: build .venv/corpus.stamp
+	$(BIN)/python tests/corpus/compile_table.py $(ARGS)
 
 cross-apple: test-packages .venv/base.stamp build/darwin-headers $(BUILD)/metal-cpp
 	$(BIN)/python tests/cross_apple/check.py --darwin-headers build/darwin-headers --metal-cpp $(BUILD)/metal-cpp \

@@ -240,8 +240,14 @@ TEST_P(Counting, ReplaysCountAndResettingLeavesPendingWorkIntact) {
   EXPECT_EQ(counter("dispatches"), 3);
   device().reset_counters();
   const std::set<std::string> levels{"active_bytes", "cached_bytes", "peak_bytes", "staging_bytes"};
-  for (const auto& [name, count] : device().counters()) EXPECT_TRUE(count == 0 || levels.contains(name)) << name;
+  for (const auto& [name, count] : device().counters()) {
+    // The pending work goes on taking time.
+    EXPECT_TRUE(count == 0 || levels.contains(name) || name == "gpu_nanoseconds") << name;
+  }
   EXPECT_EQ(download(total), Words{9});
+  device().synchronize();
+  device().reset_counters();
+  for (const auto& [name, count] : device().counters()) EXPECT_TRUE(count == 0 || levels.contains(name)) << name;
 }
 
 }  // namespace

@@ -1,6 +1,7 @@
 """tinygrad on AnyMetal, through examples/tinygrad_device.py: its own tests, and expressions compared with NumPy."""
 
 import runpy
+import shutil
 import subprocess
 import sys
 import tarfile
@@ -47,6 +48,7 @@ def fetch_test_tiny():
     return path
 
 
+@pytest.mark.skipif(not shutil.which("clang"), reason="some of them use tinygrad's own CPU device, which needs clang")
 @pytest.mark.usefixtures("on_device")
 def test_tinygrads_own_tests(device):
     before = device.counters()["dispatches"]

@@ -111,12 +111,12 @@ TEST_P(RarerFeatures, LanesLeaveALoopWithABarrierTogether) {
 
 TEST_P(RarerFeatures, StringsAndBuiltinsAndQualifiedNamesWork) {
   check(R"(constexpr int length(constant char* text) { return *text == 0 ? 0 : 1 + length(text + 1); }
-           struct Log { int size; constexpr Log(constant char* name) constant : size(length(name)) {} };
+           struct Log { constant char* name; constexpr Log(constant char* text) constant : name(text) {} };
            constant Log journal("a\"b" "\n");
            static_assert(__builtin_ctz(48) == 4 && __builtin_clz(48) == 26, "at compile time");
            template <class T> ::metal::enable_if_t<sizeof(T) == 4, T> larger(T a, T b) { return ::metal::max(a, b); }
            inline ::metal::uint2 twice(uint x) { return x; })",
-        R"(CHECK(journal.size == 4 && length("") == 0 && __builtin_popcount(7 * one) == 3);
+        R"(CHECK(length(journal.name) == 4 && length("") == 0 && __builtin_popcount(7 * one) == 3);
            CHECK(larger(one, 0) == 1 && twice(one).y == 1);)");
 }
 
@@ -167,6 +167,18 @@ TEST_P(RarerFeatures, ConstantObjectsHaveOnlyTheConstOverload) {
            };
            constant Row fixed = {{3, 4}};)",
         "Row row; row.at(one) = fixed.at(one); CHECK(row.items[1] == 4);");
+}
+
+TEST_P(RarerFeatures, HalvesMayBeVolatile) {
+  check("", R"(
+      threadgroup half memory[3];
+      volatile threadgroup half* shared = memory;
+      shared[0] = half(3 * one);
+      shared[1] = shared[0];
+      shared[2] = 0.5f;
+      half copy = shared[1], later;
+      later = shared[2];
+      CHECK(copy == 3 && later == 0.5h && float(shared[0]) == 3 && copy / shared[2] == 6 && shared[0] + shared[1] == 6);)");
 }
 
 TEST_P(RarerFeatures, QuadsHaveBuiltInArguments) {

@@ -90,6 +90,20 @@ struct Float16 {
 
   ANYMETAL_INLINE constexpr operator float() const { return Format::widen(bits); }
 
+  // As templates, the members for volatile objects leave copying trivial.
+  template <class T, Require<is_same_v<T, Float16>> = 0>
+  ANYMETAL_INLINE Float16(const volatile T& other) : bits(other.bits) {}
+  template <class T, Require<is_same_v<T, volatile Float16> || is_same_v<T, const volatile Float16>> = 0>
+  ANYMETAL_INLINE Float16& operator=(T& other) {
+    bits = other.bits;
+    return *this;
+  }
+  template <class = void>
+  ANYMETAL_INLINE void operator=(Float16 other) volatile {
+    bits = other.bits;
+  }
+  ANYMETAL_INLINE operator float() const volatile { return Format::widen(bits); }
+
   ANYMETAL_INLINE constexpr Float16 operator+() const { return *this; }
   ANYMETAL_INLINE constexpr Float16 operator-() const {
     Float16 negated = *this;
