@@ -13,7 +13,8 @@ TEST_P(RarerFeatures, QuadFunctionsActOnTheActiveLanesOfFour) {
       CHECK(quad_sum(x) == 4 * first + 10 && quad_max(float2(x, -x)) == float2(first + 4, -first - 1));
       CHECK(quad_product(q + 1) == 24 && quad_or(1 << q) == 15 && quad_xor(q) == 0 && quad_and(q | 4) == 4);
       CHECK(quad_prefix_inclusive_sum(q + 1) == (q + 1) * (q + 2) / 2 && quad_prefix_exclusive_product(2) == 1 << q);
-      CHECK(quad_broadcast(x, 2) == first + 3 && quad_shuffle_xor(q, 3) == 3 - q && quad_shuffle(x, 3 - q) == x + 3 - 2 * q);
+      CHECK(quad_broadcast(x, 2) == first + 3 && quad_shuffle_xor(q, 3) == 3 - q &&
+            quad_shuffle(x, 3 - q) == x + 3 - 2 * q);
       const int up = quad_shuffle_up(q, 1), down = quad_shuffle_down(q, 2);
       CHECK(up == max(q - 1, 0) && down == (q < 2 ? q + 2 : q));
       CHECK(quad_shuffle_rotate_up(q, 1) == (q + 3) % 4 && quad_shuffle_and_fill_down(q, q + 4, 1) == q + 1);
@@ -178,12 +179,14 @@ TEST_P(RarerFeatures, HalvesMayBeVolatile) {
       shared[2] = 0.5f;
       half copy = shared[1], later;
       later = shared[2];
-      CHECK(copy == 3 && later == 0.5h && float(shared[0]) == 3 && copy / shared[2] == 6 && shared[0] + shared[1] == 6);)");
+      CHECK(copy == 3 && later == 0.5h && float(shared[0]) == 3 && copy / shared[2] == 6 &&
+            shared[0] + shared[1] == 6);)");
 }
 
 TEST_P(RarerFeatures, QuadsHaveBuiltInArguments) {
   if (!load(
-          R"(kernel void k(device uint* out, uint id [[thread_position_in_grid]], uint lane [[thread_index_in_quadgroup]],
+          R"(kernel void k(device uint* out, uint id [[thread_position_in_grid]],
+                             uint lane [[thread_index_in_quadgroup]],
                              uint quad [[quadgroup_index_in_threadgroup]], uint quads [[quadgroups_per_threadgroup]]) {
                  out[id] = 100 * quads + 10 * quad + lane; })")) {
     return;
@@ -196,8 +199,10 @@ TEST_P(RarerFeatures, PackingRoundsAndClamps) {
   check("", R"(
       CHECK(pack_float_to_unorm4x8(float4(one, 0.5, -3, NAN)) == 0x000080ffu);
       CHECK(pack_half_to_snorm4x8(half4(one, -1, -9, 0.25)) == 0x2081817fu);
-      CHECK(pack_float_to_unorm2x16(float2(0.25, 2)) == 0xffff4000u && pack_float_to_snorm2x16(float2(-1, 0.5)) == 0x40008001u);
-      CHECK(pack_float_to_unorm10a2(float4(one, 0, 1, 0.34)) == 0x7ff003ffu && pack_float_to_unorm565(float3(one, 0, 0.5)) == 0x801f);
+      CHECK(pack_float_to_unorm2x16(float2(0.25, 2)) == 0xffff4000u &&
+            pack_float_to_snorm2x16(float2(-1, 0.5)) == 0x40008001u);
+      CHECK(pack_float_to_unorm10a2(float4(one, 0, 1, 0.34)) == 0x7ff003ffu &&
+            pack_float_to_unorm565(float3(one, 0, 0.5)) == 0x801f);
       CHECK(pack_float_to_srgb_unorm4x8(float4(0.5, 0.002, one, 0.5)) == 0x80ff07bcu);
       CHECK(unpack_snorm4x8_to_float(0x007f8180u) == float4(-1, -1, 1, 0));
       CHECK(unpack_unorm2x16_to_half(0xffff0000u) == half2(0, 1));
@@ -252,7 +257,8 @@ TEST_P(RarerFeatures, TraitsSeeVectorsAndStructsSpecialisedForEverySpace) {
 
 TEST_P(RarerFeatures, AKernelLimitsItsOwnGroups) {
   if (!load(R"(template <int N> [[kernel, max_total_threads_per_threadgroup(N * 32)]]
-               void mark(device uint* out, uint id [[thread_position_in_grid]], uint size [[threads_per_threadgroup]]) { out[id] = size; }
+               void mark(device uint* out, uint id [[thread_position_in_grid]],
+                             uint size [[threads_per_threadgroup]]) { out[id] = size; }
                template [[host_name("k")]] [[kernel]] decltype(mark<2>) mark<2>;)")) {
     return;
   }
@@ -263,7 +269,8 @@ TEST_P(RarerFeatures, AKernelLimitsItsOwnGroups) {
 
 TEST_P(RarerFeatures, AnArgumentBufferHoldsAddresses) {
   if (!load(R"(struct Arguments { int add; const device int* x [[id(1)]]; device int* y [[id(2)]]; };
-               kernel void k(device int* out, constant Arguments& given) { out[0] = given.y[0] = given.x[1] + given.add; })")) {
+               kernel void k(device int* out, constant Arguments& given) {
+                 out[0] = given.y[0] = given.x[1] + given.add; })")) {
     return;
   }
   const Buffer x = device().upload(std::vector{1, 2});
