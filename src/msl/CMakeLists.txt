@@ -12,8 +12,10 @@ anymetal_add_layer(msl
   lowering.cpp
   module.cpp
   parameter_use.cpp
+  plain_loop.cpp
   preprocessor.cpp
   program.cpp
+  promotions.cpp
   reconvergence.cpp
   rewriter.cpp
   selection.cpp

@@ -106,30 +106,34 @@ std::string kernel_caller(const Tokens& tokens, const Kernel& kernel, const Kern
   return text + std::string(declaration.scope.size() + 1, '}') + here + "using " + qualifier + "anymetal_call; ";
 }
 
-std::string cpu_entry_point(const KernelInfo& info, bool needs_fibers, std::uint32_t max_threads) {
+std::string cpu_entry_point(const KernelInfo& info, const std::optional<PlainLoop>& loop, std::uint32_t max_threads) {
   // Nothing writes to constant memory during a launch. Saying so lets its loads move out of the loop over threads.
   std::string parameters;
   for (std::size_t i = 0; i < info.buffers.size(); ++i) {
     const bool is_constant = info.buffers[i].space == AddressSpace::Constant && info.buffers[i].is_reference;
     parameters += fmt::format(", const void* {}buffer{}", is_constant ? "__restrict " : "", i);
   }
-  const std::string_view where = needs_fibers ? "const anymetal::abi::Group* group, anymetal::abi::Lane* lane"
-                                              : "unsigned long first, unsigned long end";
-  const std::string limit = fmt::format(
-      "extern \"C\" __attribute__((visibility(\"default\"))) unsigned anymetal_max_threads() {{ return {}; }} ",
-      max_threads);
+  std::string run = "run_lane(*launch, group, lane";
+  if (loop) {
+    const std::optional<PlainLoop::Bound>& bound = loop->bound;
+    run = fmt::format(
+        "run_groups<{}>(*launch, first, end, anymetal::{}", loop->ignores_groups,
+        bound ? fmt::format("Bound<{}, {}>{{buffer{}}}", cpp_name_of(bound->type), bound->offset, bound->buffer)
+              : "NoBound{}");
+  }
+  constexpr std::string_view exported = "extern \"C\" __attribute__((visibility(\"default\")))";
+  const std::string limit = fmt::format("{} unsigned anymetal_max_threads() {{ return {}; }} ", exported, max_threads);
   return (max_threads > 0 ? limit : "") +
          fmt::format(
-             "static __attribute__((noinline)) void anymetal_run(const anymetal::abi::Launch* launch, "
-             "{where}{parameters}) {{ "
-             "anymetal::{run}(*launch, {place}, [&](const anymetal::Thread& thread) __attribute__((always_inline)) {{ "
+             "static __attribute__((noinline)) void anymetal_run({where}{parameters}) {{ "
+             "anymetal::{run}, [&](const anymetal::Thread& thread) __attribute__((always_inline)) {{ "
              "anymetal_call(thread{buffers}{shared}); }}); }} "
-             "extern \"C\" __attribute__((visibility(\"default\"))) void anymetal_{run}(const anymetal::abi::Launch* "
-             "launch, "
-             "{where}) {{ anymetal_run(launch, {place}{addresses}); }}\n",
-             fmt::arg("where", where), fmt::arg("parameters", parameters),
-             fmt::arg("run", needs_fibers ? "run_lane" : "run_groups"),
-             fmt::arg("place", needs_fibers ? "group, lane" : "first, end"),
+             "{exported} void anymetal_{name}({where}) {{ anymetal_run(launch, {place}{addresses}); }}\n",
+             fmt::arg("where", std::string("const anymetal::abi::Launch* launch, ") +
+                                   (loop ? "unsigned long first, unsigned long end"
+                                         : "const anymetal::abi::Group* group, anymetal::abi::Lane* lane")),
+             fmt::arg("parameters", parameters), fmt::arg("run", run), fmt::arg("exported", exported),
+             fmt::arg("name", loop ? "run_groups" : "run_lane"), fmt::arg("place", loop ? "first, end" : "group, lane"),
              fmt::arg("buffers", repeat("buffer{}", info.buffers.size())),
              fmt::arg("shared", repeat("launch->threadgroup[{}]", info.threadgroup.size())),
              fmt::arg("addresses", repeat("launch->buffers[{}]", info.buffers.size())));

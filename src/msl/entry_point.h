@@ -3,6 +3,7 @@
 #include <string>
 
 #include "msl/module.h"
+#include "msl/plain_loop.h"
 #include "msl/program.h"
 #include "msl/rewriter.h"
 
@@ -13,8 +14,8 @@ namespace anymetal::msl {
 /// and read-only flag that reflection reported.
 std::string kernel_caller(const Tokens& tokens, const Kernel& kernel, const KernelInfo& info, const Rewriter& rewriter);
 
-/// Exports `anymetal_run_lane` if the kernel needs fibers, and otherwise `anymetal_run_groups`; see stdlib/cpu_abi.h.
-std::string cpu_entry_point(const KernelInfo& info, bool needs_fibers, std::uint32_t max_threads);
+/// Exports `anymetal_run_groups` for a plain loop, and otherwise `anymetal_run_lane`; see stdlib/cpu_abi.h.
+std::string cpu_entry_point(const KernelInfo& info, const std::optional<PlainLoop>& loop, std::uint32_t max_threads);
 
 std::string cuda_entry_point(const KernelInfo& info, const CudaVariant& variant);
 

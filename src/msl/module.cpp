@@ -12,6 +12,7 @@
 #include "msl/lowering.h"
 #include "msl/preprocessor.h"
 #include "msl/program.h"
+#include "msl/promotions.h"
 #include "msl/reconvergence.h"
 #include "msl/selection.h"
 #include "msl/self_contained.h"
@@ -92,7 +93,7 @@ bool forbids_contraction(const Tokens& tokens) {
 /// The user's code as C++, followed by the function that calls the kernel.
 struct KernelText {
   std::string text;
-  bool threads_wait = false;
+  std::optional<PlainLoop> loop;  ///< Unless its threads wait for each other.
   std::uint32_t max_threads = 0;
 };
 
@@ -126,6 +127,7 @@ KernelText translate(const Program& program, const KernelInfo& info, const Const
   const bool threads_wait = mark_reconvergence(tokens, selection, *kernel.declaration, target, rewriter);
   if (threads_wait && target == Target::Cpu) mark_overwrites(tokens, selection, rewriter);
   mark_conditionals(tokens, selection, rewriter);
+  add_widening_overloads(tokens, selection, rewriter);
   lower(program, kernel, selection, constants, target, rewriter);
   if (kernel.refusal) tokens.refuse(kernel.refusal->token, kernel.refusal->message);
   for (const Range overload : redundant_overloads(tokens, selection)) rewriter.discard(overload);
@@ -142,8 +144,9 @@ KernelText translate(const Program& program, const KernelInfo& info, const Const
     ++selected;
   }
   text += rewriter.render({done, tokens.size()}) + "}";
-  return {text + kernel_caller(tokens, kernel, program.kernel_infos[position], rewriter), threads_wait,
-          kernel.max_threads};
+  const KernelInfo& reflected = program.kernel_infos[position];
+  return {text + kernel_caller(tokens, kernel, reflected, rewriter),
+          threads_wait ? std::nullopt : std::optional(plain_loop_of(tokens, kernel, reflected)), kernel.max_threads};
 }
 
 std::vector<EmbeddedFile> library_headers() {
@@ -200,7 +203,7 @@ const Digest& Module::digest() const {
 Translation Module::translate_for_cpu(const KernelInfo& kernel, const ConstantValues& constants) const {
   const KernelText body = translate(parsed_->program, kernel, constants, Target::Cpu);
   Translation result{
-      "#include \"stdlib/entry_cpu.h\"\n" + body.text + cpu_entry_point(kernel, body.threads_wait, body.max_threads),
+      "#include \"stdlib/entry_cpu.h\"\n" + body.text + cpu_entry_point(kernel, body.loop, body.max_threads),
       library_headers(),
       {"-std=c++17", "-fno-strict-aliasing", "-fwrapv", "-fsigned-char", "-fno-math-errno", "-fno-trapping-math",
        "-fno-delete-null-pointer-checks",

@@ -126,7 +126,7 @@ class Reflector {
     // An instantiation that repeats the parameters may leave template arguments to be deduced from them.
     const std::vector<Range> repeated = tokens_.split(declaration.parameters.value_or(Range{}));
 
-    Kernel kernel{.declaration = &declaration};
+    Kernel kernel{.declaration = &declaration, .body = *definition.body};
     kernel.max_threads = thread_limit(declaration, outside).value_or(thread_limit(definition, inside).value_or(0));
     for (std::size_t i = 0; i < parameters.size(); ++i) {
       const Declarator declarator = parse_declarator(tokens_, parameters[i]);
@@ -159,7 +159,8 @@ class Reflector {
     std::uint32_t index = unassigned;
     for (const Attribute& attribute : attributes_in(tokens_, range)) {
       if (is_built_in_argument(attribute.name)) {
-        kernel.arguments.push_back({Source::BuiltIn, 0, attribute.name, attribute.token});
+        kernel.arguments.push_back(
+            {.source = Source::BuiltIn, .built_in = attribute.name, .token = attribute.token, .name = declarator.name});
         return;
       }
       if (attribute.name == (is_threadgroup ? "threadgroup" : "buffer")) {

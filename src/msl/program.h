@@ -20,6 +20,7 @@ struct Kernel {
     std::string built_in;      ///< The attribute.
     std::size_t token = 0;
     bool is_optional = false;  ///< By a function constant.
+    std::string name = {};     ///< Of a built-in argument.
   };
 
   /// Why the kernel cannot be translated. It is raised only then, so that the file's other kernels still work.
@@ -29,6 +30,7 @@ struct Kernel {
   };
 
   const Declaration* declaration = nullptr;  ///< The function, or the explicit instantiation.
+  Range body;
   std::vector<Argument> arguments;
   std::optional<Refusal> refusal;
   std::uint32_t max_threads = 0;  ///< From `[[max_total_threads_per_threadgroup]]`, or 0.

@@ -8,6 +8,7 @@ anymetal_add_test(msl_tests
     math_test.cpp
     matrix_test.cpp
     parameter_use_test.cpp
+    plain_loop_test.cpp
     random_program.cpp
     rarer_features_test.cpp
     reflection_test.cpp

@@ -63,6 +63,14 @@ TEST_P(RarerFeatures, AConditionalMixesHalvesWithOtherNumbers) {
         32);
 }
 
+TEST_P(RarerFeatures, AHalfWidensToFloatBeforeItBecomesAVectorOrAStruct) {
+  check(R"(struct Complex { float re; Complex(float x) : re(x) {} template <class T> Complex(T x) : re(x) {} };
+           int a(float) { return 1; }  int a(float4) { return 2; }  int a(Complex) { return 3; }
+           int b(const float x) { return 1; }  int b(half) { return 2; }
+           int c(float) { return 1; }  template <class T> int c(T) { return 2; })",
+        "CHECK(a(1.0h) == 1 && a(bfloat(1)) == 1 && b(1.0h) == 2 && b(bfloat(1)) == 1 && c(1.0h) == 2);");
+}
+
 TEST_P(RarerFeatures, ARangeOfElementsTakesOneValue) {
   check("", R"(
       int calls = 0;
