@@ -10,6 +10,7 @@ anymetal_add_layer(ops
   attention/cached.cpp
   attention/cached_cpu.cpp
   attention/cached_cuda.cpp
+  attention/flash.cpp
   attention/rope.cpp
   common/checks.cpp
   common/cuda_kernel.cpp
@@ -25,7 +26,9 @@ anymetal_add_layer(ops
   linear/linear.cpp
   linear/linear_cpu.cpp
   linear/linear_cuda.cpp
+  matmul/host_product.cpp
   matmul/matmul.cpp
+  matmul/matmul_cpu.cpp
   matmul/matmul_cuda.cpp
   norm/norm.cpp
   norm/softmax.cpp
@@ -44,10 +47,15 @@ anymetal_embed(anymetal_ops anymetal::ops kernel_files
   attention/arguments.h
   attention/cached.metal
   attention/decode.cu
-  attention/prefill.cu
+  attention/flash.cu
+  attention/flash.metal
+  attention/flash_arguments.h
   common/cuda_device.cuh
   common/elements.metal
   common/team.metal
+  common/tensor_cores.cuh
+  common/tiles.h
+  common/tiles.metal
   common/total.metal
   common/walk.h
   common/walk.metal
@@ -58,6 +66,7 @@ anymetal_embed(anymetal_ops anymetal::ops kernel_files
   linear/linear.metal
   linear/matmul_stages.metal
   linear/matvec.cu
+  linear/tiled.metal
   matmul/arguments.h
   matmul/matmul.metal
   norm/arguments.h
@@ -73,4 +82,5 @@ target_include_directories(anymetal_ops SYSTEM PRIVATE ${HIGHWAY_INCLUDE_DIR})
 target_link_libraries(anymetal PRIVATE ${HIGHWAY_LIBRARY})
 # Quantising must round as llama.cpp's reference does, which a fused multiply-add would not.
 set_source_files_properties(weights/formats.cpp PROPERTIES COMPILE_OPTIONS "-O3;-ffp-contract=off")
-set_source_files_properties(elementwise/add_cpu.cpp reduce/argmax_cpu.cpp PROPERTIES COMPILE_OPTIONS -O3)  # To vectorise.
+set_source_files_properties(elementwise/add_cpu.cpp matmul/matmul_cpu.cpp reduce/argmax_cpu.cpp
+  PROPERTIES COMPILE_OPTIONS -O3)  # To vectorise.

@@ -27,7 +27,7 @@ void call_llama_ops(const Device& device) {
   }
   for (const DType cached : {DType::Float16, DType::Float32}) {
     inputs.attention(1, cached);
-    inputs.attention(2, cached);
+    inputs.attention(9, cached);
   }
   for (const std::size_t size : {15, 16}) {
     const Buffer target = device.allocate(size);
@@ -69,7 +69,11 @@ void call_general_ops(const Device& device) {
   const Tensor images = Tensor::empty(device, {16, 16, 8}, DType::Float16);
   max_pool(conv(images, images), {1});
   conv(images, images.slice(0, 0, 2));
-  matmul(images, swapaxes(images, 1, 2));
+  for (const DType dtype : {DType::Float16, DType::BFloat16, DType::Float32}) {
+    const Tensor heads = Tensor::empty(device, {2, 16, 16}, dtype);
+    matmul(heads, swapaxes(heads, 1, 2));
+    attention(heads, heads, heads, {.mask = heads});
+  }
   take(images, Tensor::empty(device, {2}, DType::Int64), 0);
 }
 

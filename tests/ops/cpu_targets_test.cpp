@@ -41,9 +41,23 @@ TEST(CpuTargets, Linear) {
   }
 }
 
+TEST(CpuTargets, Matmul) {
+  for (const DType dtype : {DType::Float32, DType::Float16, DType::BFloat16}) {
+    expect_every_target_matches(
+        [&](Inputs inputs) {
+          const Tensor x = astype(inputs.tensor({2, 300, 45}), dtype);
+          const Tensor square = matmul(swapaxes(x, 1, 2), x);
+          return astype(matmul(x, swapaxes(square, 1, 2)), DType::Float32);
+        },
+        dtype == DType::Float32 ? 1e-6 : 1e-3);
+  }
+}
+
 TEST(CpuTargets, Attention) {
   expect_every_target_matches([](Inputs inputs) { return inputs.attention(19, DType::Float32); }, 1e-5);
-  expect_every_target_matches([](Inputs inputs) { return inputs.attention(19, DType::Float16); }, 1e-4);
+  // With few tokens at a time, the MSL kernel does not round its queries to float16.
+  expect_every_target_matches(
+      [](Inputs inputs) { return inputs.attention(19, DType::Float16, inputs.is_tuned() ? 19 : 7); }, 1e-4);
 }
 
 }  // namespace

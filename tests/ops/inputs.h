@@ -37,17 +37,27 @@ class Inputs {
     return linear(x, matrix(rows, columns, format), options);
   }
 
-  Tensor attention(std::int64_t tokens, DType cached) {
+  /// In calls of at most `chunk` tokens.
+  Tensor attention(std::int64_t tokens, DType cached, std::int64_t chunk = 32) {
     constexpr std::int64_t capacity = 32;
     constexpr std::int64_t head_size = 64;
     const Shape cache_shape{2, capacity, head_size};
     const KvCache cache{Tensor::zeros(device_, cache_shape, cached), Tensor::zeros(device_, cache_shape, cached)};
     const Rope rope{tensor({capacity, head_size / 2, 2}), RopePairs::Halves};
     const Tensor all = tensor({tokens, 14 * head_size});
-    return cached_attention(all.slice(1, 0, 10 * head_size), all.slice(1, 10 * head_size, 12 * head_size),
-                            all.slice(1, 12 * head_size, 14 * head_size), Tensor::zeros(device_, {1}, DType::Int32),
-                            rope, cache);
+    std::vector<Tensor> results;
+    for (std::int64_t first = 0; first < tokens; first += chunk) {
+      const auto heads = [&](std::int64_t begin, std::int64_t end) {
+        return all.slice(0, first, std::min(first + chunk, tokens)).slice(1, begin * head_size, end * head_size);
+      };
+      const Tensor position = Tensor::empty(device_, {1}, DType::Int32);
+      position.write(std::as_bytes(std::span<const std::int32_t>(std::array{static_cast<std::int32_t>(first)})));
+      results.push_back(cached_attention(heads(0, 10), heads(10, 12), heads(12, 14), position, rope, cache));
+    }
+    return concatenate(results, 0);
   }
+
+  bool is_tuned() const { return device_.options().tuned.value(); }
 
  private:
   std::vector<float> numbers(std::int64_t count) {

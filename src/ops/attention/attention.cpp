@@ -1,12 +1,12 @@
-// General attention is two matrix products around a softmax, on as many queries at a time as a bounded table of scores
-// holds. So it takes any head size and layout, and gains from every tuned product.
 #include <fmt/core.h>
 
 #include <algorithm>
 #include <cmath>
 
 #include "anymetal/ops.h"
+#include "ops/attention/flash.h"
 #include "ops/common/result.h"
+#include "ops/common/tuned.h"
 #include "ops/matmul/matmul.h"
 #include "ops/norm/softmax.h"
 #include "tensor/shapes.h"
@@ -16,47 +16,40 @@ namespace {
 
 constexpr std::int64_t most_scores = 1 << 25;
 
-/// Every tensor has the same leading axes.
-struct Block {
-  Tensor queries;
-  Tensor keys;
-  Tensor values;
-  std::optional<Tensor> mask;
-  Tensor out;
-  float scale;
-  std::optional<std::int64_t> keys_of_first_query;
+using ops::HeadsProblem;
 
-  std::size_t row_axis() const { return out.rank() - 2; }
-  std::int64_t key_count() const { return keys.shape()[row_axis()]; }
+std::int64_t key_count_of(const HeadsProblem& block) {
+  return block.keys.shape().end()[-2];
+}
 
-  Block part(std::size_t axis, std::int64_t begin, std::int64_t end) const {
-    Block result = *this;
-    for (Tensor* tensor : {&result.queries, &result.out}) *tensor = tensor->slice(axis, begin, end);
-    if (mask) result.mask = mask->slice(axis, begin, end);
-    if (axis < row_axis()) {
-      for (Tensor* tensor : {&result.keys, &result.values}) *tensor = tensor->slice(axis, begin, end);
-    } else if (keys_of_first_query) {
-      *result.keys_of_first_query += begin;
-      const std::int64_t seen = std::clamp<std::int64_t>(*keys_of_first_query + end - 1, 0, key_count());
-      for (Tensor* tensor : {&result.keys, &result.values}) *tensor = tensor->slice(axis, 0, seen);
-      if (mask) result.mask = result.mask->slice(axis + 1, 0, seen);
-    }
-    return result;
+HeadsProblem part_of(HeadsProblem block, std::size_t axis, std::int64_t begin, std::int64_t end) {
+  for (Tensor* tensor : {&block.queries, &block.out}) *tensor = tensor->slice(axis, begin, end);
+  if (block.mask) block.mask = block.mask->slice(axis, begin, end);
+  if (axis + 2 < block.out.rank()) {
+    for (Tensor* tensor : {&block.keys, &block.values}) *tensor = tensor->slice(axis, begin, end);
+  } else if (block.keys_of_first_query) {
+    const std::int64_t seen = std::clamp<std::int64_t>(*block.keys_of_first_query + end - 1, 0, key_count_of(block));
+    *block.keys_of_first_query += begin;
+    for (Tensor* tensor : {&block.keys, &block.values}) *tensor = tensor->slice(axis, 0, seen);
+    if (block.mask) block.mask = block.mask->slice(axis + 1, 0, seen);
   }
-};
+  return block;
+}
 
-void emit_block(const Block& block) {
+/// Two matrix products around a softmax, on as many queries at a time as a bounded table of scores holds. That takes
+/// any head size and layout, and gains from every tuned product.
+void emit_as_products(const HeadsProblem& block) {
   const std::int64_t rows = block.out.size() / block.out.shape().back();
-  if (rows > 1 && block.key_count() > most_scores / rows) {
+  if (rows > 1 && key_count_of(block) > most_scores / rows) {
     std::size_t axis = 0;
     while (block.out.shape()[axis] == 1) ++axis;
     const std::int64_t extent = block.out.shape()[axis];
-    emit_block(block.part(axis, 0, extent / 2));
-    return emit_block(block.part(axis, extent / 2, extent));
+    emit_as_products(part_of(block, axis, 0, extent / 2));
+    return emit_as_products(part_of(block, axis, extent / 2, extent));
   }
   const Device device = block.out.device();
   Shape shape = block.out.shape();
-  shape.back() = block.key_count();
+  shape.back() = key_count_of(block);
   // The weights of a long row would be subnormal in float16.
   const float gain = block.out.dtype() == DType::Float16 ? 0x1p15F : 1;
   const Tensor weights = Tensor::empty(device, shape, block.out.dtype());
@@ -66,6 +59,15 @@ void emit_block(const Block& block) {
     ops::emit_softmax({scores, block.mask, weights, shape.size() - 1, block.scale, block.keys_of_first_query, gain});
   }
   ops::emit_matmul({weights, block.values, block.out, gain});
+}
+
+void emit_heads(const HeadsProblem& problem) {
+  const Device device = problem.out.device();
+  if (ops::emit_tuned(device, problem, {{backend::Kind::Cuda, ops::emit_cuda_flash_attention}})) return;
+  // Only Apple's GPUs have SIMD-group matrices in hardware. Elsewhere the tuned products are faster.
+  const bool has_products =
+      ops::is_tuned_for(device, backend::Kind::Cpu) || ops::is_tuned_for(device, backend::Kind::Cuda);
+  if (has_products || !ops::emit_flash_attention(problem)) emit_as_products(problem);
 }
 
 /// From the end; 1 for an axis that a shape lacks.
@@ -137,7 +139,7 @@ Tensor attention(const Tensor& queries, const Tensor& keys, const Tensor& values
   };
   // Contiguous queries of one group stack into one matrix, which reads the keys once.
   const Tensor typed = ops::as_type(queries, dtype);
-  emit_block({.queries = grouped(heads > kv_heads ? contiguous(typed) : typed),
+  emit_heads({.queries = grouped(heads > kv_heads ? contiguous(typed) : typed),
               .keys = shared(keys),
               .values = shared(values),
               .mask = mask ? std::optional(grouped(*mask)) : std::nullopt,

@@ -2,6 +2,9 @@
 
 #include <fmt/core.h>
 
+#include <cmath>
+
+#include "ops/attention/flash.h"
 #include "ops/common/checks.h"
 #include "ops/common/kernels.h"
 #include "ops/common/tuned.h"
@@ -17,14 +20,48 @@ Pipeline kernel_for(const ops::AttentionProblem& problem, std::string_view name)
                        fmt::format("{}_{}", name, name_of(problem.cache.keys.dtype())));
 }
 
-void emit_portable(const ops::AttentionProblem& problem) {
+/// Fills the cache, and returns the rotated queries.
+Tensor emit_rotate_and_store(const ops::AttentionProblem& problem) {
+  const ops::AttentionArguments& arguments = problem.arguments;
+  Tensor rotated = Tensor::empty(problem.out.device(), problem.out.shape(), DType::Float32);
+  tensor::emit_dispatch(kernel_for(problem, "rotate_and_store"),
+                        {problem.queries, problem.keys, problem.values, problem.position, problem.rope_table,
+                         problem.cache.keys, problem.cache.values, rotated, Argument::bytes_of(arguments)},
+                        {.threads = {arguments.head_size / 2, arguments.heads + arguments.kv_heads, arguments.tokens}});
+  return rotated;
+}
+
+ops::HeadsProblem as_heads(const ops::AttentionProblem& problem, const Tensor& rotated) {
+  const ops::AttentionArguments& arguments = problem.arguments;
+  const std::int64_t kv_heads = arguments.kv_heads;
+  const std::int64_t sharers = arguments.heads / kv_heads;
+  const auto by_head = [&](const Tensor& rows) {
+    return transpose(rows.reshape({arguments.tokens, kv_heads, sharers, -1}), Axes{1, 2, 0, 3});
+  };
+  const auto shared = [&](const Tensor& cache) {
+    return broadcast_to(expand_dims(cache, 1), {kv_heads, sharers, arguments.capacity, arguments.head_size});
+  };
+  return {.queries = by_head(rotated),
+          .keys = shared(problem.cache.keys),
+          .values = shared(problem.cache.values),
+          .mask = std::nullopt,
+          .out = by_head(problem.out),
+          .scale = 1 / std::sqrt(static_cast<float>(arguments.head_size)),
+          .keys_of_first_query = 1,
+          .position = problem.position};
+}
+
+void emit_in_two_steps(const ops::AttentionProblem& problem) {
+  const Tensor rotated = emit_rotate_and_store(problem);
+  const ops::HeadsProblem heads = as_heads(problem, rotated);
+  if (ops::emit_tuned(rotated.device(), heads, {{backend::Kind::Cuda, ops::emit_cuda_flash_attention}})) return;
+  if (ops::emit_flash_attention(heads)) return;
   const ops::AttentionArguments& arguments = problem.arguments;
   const Pipeline attend = kernel_for(problem, "attend");
-  const std::int64_t group_size = ops::simd_group_size(attend, 32);
-  tensor::emit_dispatch(attend,
-                        {ops::emit_rotate_and_store(problem), problem.position, problem.cache.keys,
-                         problem.cache.values, problem.out, Argument::bytes_of(arguments)},
-                        {.groups = {arguments.heads, arguments.tokens}, .group_size = {group_size}});
+  tensor::emit_dispatch(
+      attend,
+      {rotated, problem.position, problem.cache.keys, problem.cache.values, problem.out, Argument::bytes_of(arguments)},
+      {.groups = {arguments.heads, arguments.tokens}, .group_size = {ops::simd_group_size(attend, 32)}});
 }
 
 void check_cache(const ops::Checks& checks, const KvCache& cache) {
@@ -54,16 +91,6 @@ Tensor dense_rows(const ops::Checks& checks, const Tensor& tensor, std::string_v
 }
 
 }  // namespace
-
-Tensor ops::emit_rotate_and_store(const AttentionProblem& problem) {
-  const AttentionArguments& arguments = problem.arguments;
-  Tensor rotated = Tensor::empty(problem.out.device(), problem.out.shape(), DType::Float32);
-  tensor::emit_dispatch(kernel_for(problem, "rotate_and_store"),
-                        {problem.queries, problem.keys, problem.values, problem.position, problem.rope_table,
-                         problem.cache.keys, problem.cache.values, rotated, Argument::bytes_of(arguments)},
-                        {.threads = {arguments.head_size / 2, arguments.heads + arguments.kv_heads, arguments.tokens}});
-  return rotated;
-}
 
 Tensor cached_attention(const Tensor& queries, const Tensor& keys, const Tensor& values, const Tensor& position,
                         const Rope& rope, const KvCache& cache) {
@@ -109,9 +136,8 @@ Tensor cached_attention(const Tensor& queries, const Tensor& keys, const Tensor&
                                       arguments};
   if (tokens > 0 && !ops::emit_tuned(device, problem,
                                      {{backend::Kind::Cpu, ops::emit_cpu_attention},
-                                      {backend::Kind::Cuda, ops::emit_cuda_decode_attention},
-                                      {backend::Kind::Cuda, ops::emit_cuda_prefill_attention}})) {
-    emit_portable(problem);
+                                      {backend::Kind::Cuda, ops::emit_cuda_decode_attention}})) {
+    emit_in_two_steps(problem);
   }
   return problem.out;
 }

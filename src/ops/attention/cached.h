@@ -18,12 +18,8 @@ struct AttentionProblem {
   AttentionArguments arguments;
 };
 
-/// The first of the two portable kernels. It fills the cache, and returns the rotated queries.
-Tensor emit_rotate_and_store(const AttentionProblem& problem);
-
 bool emit_cpu_attention(const AttentionProblem& problem);
 /// For one token, in one kernel.
 bool emit_cuda_decode_attention(const AttentionProblem& problem);
-bool emit_cuda_prefill_attention(const AttentionProblem& problem);
 
 }  // namespace anymetal::ops

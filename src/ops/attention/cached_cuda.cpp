@@ -61,31 +61,4 @@ bool emit_cuda_decode_attention(const AttentionProblem& problem) {
   return true;
 }
 
-bool emit_cuda_prefill_attention(const AttentionProblem& problem) {
-  const AttentionArguments& arguments = problem.arguments;
-  const Device device = problem.out.device();
-  constexpr std::uint32_t warps = 4;
-  constexpr std::uint32_t block_tokens = 16 * warps;
-  constexpr std::uint32_t most_heads = 65535;
-  if (problem.cache.keys.dtype() != DType::Float16 || arguments.head_size % 16 != 0 || arguments.head_size > 128 ||
-      arguments.heads > most_heads || !cache_is_aligned(problem.cache) || cuda_architecture(device) < 80) {
-    return false;
-  }
-  using enum CudaKernel::Use;
-  const Pipeline pipeline = CudaKernel::build(device, "attention/prefill.cu",
-                                              {{"rotated_queries", Read},
-                                               {"position", Read},
-                                               {"key_cache", Read},
-                                               {"value_cache", Read},
-                                               {"out", Write},
-                                               {"arguments", Read}},
-                                              {{"HEAD_SIZE", arguments.head_size}, {"WARPS", warps}});
-  tensor::emit_dispatch(
-      pipeline,
-      {emit_rotate_and_store(problem), problem.position, problem.cache.keys, problem.cache.values, problem.out,
-       Argument::bytes_of(arguments)},
-      {.groups = {ceil_div(arguments.tokens, block_tokens), arguments.heads}, .group_size = {32 * warps}});
-  return true;
-}
-
 }  // namespace anymetal::ops

@@ -6,6 +6,7 @@ using uint = unsigned;
 using ushort = unsigned short;
 
 constexpr uint all_lanes = 0xffffffffu;
+constexpr float largest_float = 3.402823466e+38f;
 constexpr float log2_e = 1.44269504088896340736f;
 
 __device__ inline float not_a_number() {

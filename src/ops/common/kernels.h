@@ -31,6 +31,11 @@ inline DType unsigned_of_size(std::size_t size) {
   return size == 1 ? DType::UInt8 : size == 2 ? DType::UInt16 : size == 4 ? DType::UInt32 : DType::UInt64;
 }
 
+/// Whether the pipeline takes groups of so many threads, in SIMD groups of 32.
+inline bool runs_simd_groups(const Pipeline& pipeline, std::uint32_t threads) {
+  return pipeline.simd_width() == 32 && pipeline.max_threads_per_group() >= threads;
+}
+
 /// For a kernel that is written for SIMD groups of 32: the largest group that the pipeline allows, of at most `wanted`
 /// threads. Throws DeviceError if it has another width.
 std::int64_t simd_group_size(const Pipeline& pipeline, std::int64_t wanted);

@@ -4,6 +4,7 @@
 
 #include "ops/common/kernels.h"
 #include "ops/common/result.h"
+#include "ops/common/tiles.h"
 #include "ops/common/tuned.h"
 #include "ops/matmul/matmul.h"
 #include "ops/weights/layout.h"
@@ -25,12 +26,22 @@ std::vector<Operand> ops::LinearProblem::operands() const {
 namespace {
 
 void emit_portable(const ops::LinearProblem& problem) {
-  const std::uint32_t tile_tokens = problem.arguments.tokens == 1 ? 1 : 4;
+  const std::int64_t tokens = problem.arguments.tokens;
   Constants constants = ops::matrix_constants(problem.weights);
   constants.insert(constants.end(), {{"gate_format", problem.gate ? static_cast<int>(problem.gate->format()) : -1},
                                      {"has_norm", problem.norm_weight.has_value()},
-                                     {"has_residual", problem.residual.has_value()},
-                                     {"tile_tokens", tile_tokens}});
+                                     {"has_residual", problem.residual.has_value()}});
+  if (tokens >= ops::least_tiled_side) {
+    const Pipeline tiled = ops::built_in(problem.x.device(), "linear/tiled.metal", "linear_tiled", constants);
+    const auto tiles = [](std::int64_t count) { return ceil_div<std::int64_t>(count, ops::tile_side); };
+    if (ops::runs_simd_groups(tiled, ops::tile_threads)) {
+      return tensor::emit_dispatch(
+          tiled, problem.operands(),
+          {.groups = {tiles(problem.weights.rows()), tiles(tokens)}, .group_size = {int{ops::tile_threads}}});
+    }
+  }
+  const std::uint32_t tile_tokens = tokens == 1 ? 1 : 4;
+  constants.push_back({"tile_tokens", tile_tokens});
   const Pipeline pipeline = ops::built_in(problem.x.device(), "linear/linear.metal", "linear", constants);
   const std::int64_t rows_per_group = ops::simd_group_size(pipeline, 4 * 32) / 32;
   tensor::emit_dispatch(

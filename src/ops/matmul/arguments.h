@@ -2,8 +2,6 @@
 #ifndef ANYMETAL_OPS_MATMUL_ARGUMENTS_H
 #define ANYMETAL_OPS_MATMUL_ARGUMENTS_H
 
-enum { matmul_tile = 64, matmul_threads = 64 };
-
 // The walk is over tiles of the result. Its operands are the two inputs, the result, and how many rows and how many
 // columns there are from the tile's first on. Steps are in elements.
 struct MatmulArguments {

@@ -8,6 +8,7 @@
 #include "ops/common/index_space.h"
 #include "ops/common/kernels.h"
 #include "ops/common/result.h"
+#include "ops/common/tiles.h"
 #include "ops/common/tuned.h"
 #include "ops/reduce/passes.h"
 #include "support/arithmetic.h"
@@ -19,9 +20,6 @@ namespace ops {
 namespace {
 
 #include "ops/matmul/arguments.h"
-
-/// With fewer rows or columns, a tile would be mostly padding.
-constexpr std::int64_t least_tiled_side = 8;
 
 Shape with_last_two(Shape list, std::int64_t first, std::int64_t second) {
   list.end()[-2] = first;
@@ -72,7 +70,7 @@ void emit_tiled(const MatmulProblem& problem) {
                                   .out_column_step = out.strides()[column],
                                   .result_type = type_code(out),
                                   .scale = 1 / problem.divisor};
-  constexpr std::int64_t tile = matmul_tile;
+  constexpr std::int64_t tile = tile_side;
   IndexSpace tiles(with_last_two(out.shape(), ceil_div(out.shape()[row], tile), ceil_div(out.shape()[column], tile)));
   const auto add = [&](const Tensor& tensor, std::int64_t row_step, std::int64_t column_step) {
     tiles.add({tensor::origin_of(tensor), with_last_two(tensor.strides(), tile * row_step, tile * column_step)});
@@ -84,11 +82,11 @@ void emit_tiled(const MatmulProblem& problem) {
   tiles.add_counter(out.shape()[column], column, -tile);
   tiles.simplify(2);
 
-  const Pipeline pipeline = built_in(out.device(), "matmul/matmul.metal", "matmul", {{"input_type", type_code(a)}});
-  if (pipeline.max_threads_per_group() < matmul_threads) return emit_as_sums(problem);
-  tiles.for_each_piece(most_threads / matmul_threads, [&](const IndexSpace& piece) {
+  const Pipeline pipeline = built_in(out.device(), "matmul/matmul.metal", fmt::format("matmul_{}", name_of(a.dtype())));
+  if (!runs_simd_groups(pipeline, tile_threads)) return emit_as_sums(problem);
+  tiles.for_each_piece(most_threads / tile_threads, [&](const IndexSpace& piece) {
     tensor::emit_dispatch(pipeline, {a, b, out, Argument::bytes_of(piece.walk()), Argument::bytes_of(arguments)},
-                          {.groups = {piece.points()}, .group_size = {int{matmul_threads}}});
+                          {.groups = {piece.points()}, .group_size = {int{tile_threads}}});
   });
 }
 
@@ -102,7 +100,9 @@ void emit_matmul(MatmulProblem problem) {
   }
   stack_rows(problem);
   if (!is_floating(problem.a.dtype())) return emit_as_sums(problem);
-  if (emit_tuned(problem.out.device(), problem, {{backend::Kind::Cuda, emit_cuda_dense_matmul}})) return;
+  if (emit_tuned(problem.out.device(), problem,
+                 {{backend::Kind::Cpu, emit_cpu_matmul}, {backend::Kind::Cuda, emit_cuda_dense_matmul}}))
+    return;
   const Shape& shape = problem.out.shape();
   std::min(shape.end()[-2], shape.back()) < least_tiled_side ? emit_as_sums(problem) : emit_tiled(problem);
 }

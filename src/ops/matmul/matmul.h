@@ -20,6 +20,7 @@ struct MatmulProblem {
 void emit_matmul(MatmulProblem problem);
 
 /// For a floating problem with elements.
+bool emit_cpu_matmul(const MatmulProblem& problem);
 bool emit_cuda_dense_matmul(const MatmulProblem& problem);
 /// For a caller that knows the layouts already. The problem's tensors only name the memory.
 void emit_blas(const cuda::Matmul& call, const MatmulProblem& memory);

@@ -16,6 +16,10 @@ namespace {
 #include "ops/norm/arguments.h"
 }  // namespace
 
+float ops::shrink_for(float scale) {
+  return std::ldexp(0.25F, -std::min(std::ilogb(std::max(std::fabs(scale), 1.0F)), 124));
+}
+
 void ops::emit_softmax(const SoftmaxProblem& problem) {
   const Tensor& x = problem.x;
   const std::size_t axis = problem.axis;
@@ -27,7 +31,7 @@ void ops::emit_softmax(const SoftmaxProblem& problem) {
   problem.visible_to_first ? rows.add_counter(*problem.visible_to_first, axis - 1, 1) : rows.add_counter(length);
   rows.simplify(0);
 
-  const float shrink = std::ldexp(0.25F, -std::min(std::ilogb(std::max(std::fabs(problem.scale), 1.0F)), 124));
+  const float shrink = shrink_for(problem.scale);
   const SoftmaxArguments arguments{.length = length,
                                    .step = x.strides()[axis],
                                    .mask_step = problem.mask ? problem.mask->strides()[axis] : 0,

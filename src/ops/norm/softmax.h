@@ -22,6 +22,9 @@ struct SoftmaxProblem {
 
 void emit_softmax(const SoftmaxProblem& problem);
 
+/// A power of two that keeps `scale` and a mask from overflowing the scores that are held times it.
+float shrink_for(float scale);
+
 /// Checks the scale and the mask, and broadcasts that.
 std::optional<Tensor> checked_mask(const Checks& checks, const std::optional<Tensor>& mask, float scale,
                                    const Shape& shape);

@@ -147,6 +147,7 @@ def matmul_shapes(draw):
     x = draw.normal
     for m, k, n in [(1, 1, 1), (3, 70, 5), (1, 300, 130), (130, 33, 2), (16, 16, 16), (67, 45, 131), (64, 1, 128)]:
         yield Row("matmul", x(m, k), x(k, n))
+    yield from (Row("matmul", x(m, 9), x(9, n)) for m, n in [(790, 40), (20, 1100)])  # Several of the CPU's blocks.
     yield from (Row("matmul", draw.integers(side, 5001), draw.integers(5001, side)) for side in (2, 17))
     for a, b in [((9,), (9,)), ((9,), (2, 9, 4)), ((2, 4, 9), (9,)), ((2, 1, 3, 9), (4, 9, 5)), ((3, 17, 9), (9, 20))]:
         yield Row("matmul", x(*a), x(*b))
@@ -229,6 +230,13 @@ def attention_shapes(draw):
         for mask in (keep, narrow(np.where(keep, x(6, 1, 90), -INF), F32)):
             queries = planted(x(2, 6, 5, 8), ((1, 2, 3, 0), NAN))
             yield Row("attention", queries, x(1, 3, 90, 8), x(3, 90, 4), mask=mask, causal=causal, scale=0.7)
+    # Enough queries for the flash kernels, and a head size that the tensor cores take.
+    for dtype, n, m, causal in [(F32, 40, 70, True), (F16, 70, 150, True), (F16, 70, 9, True), (F16, 9, 70, False)]:
+        keep = planted(draw.mask(n, m), (0, False), ((1, slice(m - 2)), False))
+        for mask in (None, keep, narrow(np.where(keep, x(4, 1, m), -INF), dtype)):
+            queries = planted(x(4, n, 16, dtype=dtype), ((2, 3, 0), NAN))
+            yield Row("attention", queries, *(x(2, m, 16, dtype=dtype) for _ in "kv"), mask=mask, causal=causal)
+    yield Row("attention", x(1, 9, 130), x(1, 9, 130), x(1, 9, 130))
     yield Row("attention", x(3, 2, 8), x(2, 1, 6, 8), x(2, 1, 6, 8), scale=40.0)
 
 
@@ -237,8 +245,11 @@ def attention_types(draw):
         x, y = draw.normal(2, 5, 8, dtype=dtype), draw.normal(2, 5, 8, dtype=other)
         yield Row("rope", x, y[0], y[1])
         yield Row("attention", x, y, y[::-1])
-    large = draw.normal(2, 5, 8, dtype=F16, scale=300)  # The scores overflow float16.
-    yield Row("attention", large, large, large)
+        x, y = draw.normal(2, 20, 16, dtype=dtype), draw.normal(2, 20, 16, dtype=other)
+        yield from (Row("attention", x, y, y, scale=scale) for scale in (None, -3.0, 1e30))
+    for shape in [(2, 5, 8), (2, 20, 16)]:
+        large = draw.normal(*shape, dtype=F16, scale=300)  # The scores overflow float16.
+        yield Row("attention", large, large, large)
     yield from (Row("rotate_half", draw.whole_range(5, 16, dtype=dtype)) for dtype in TYPES if dtype != BOOL)
 
 
