@@ -6,6 +6,7 @@ anymetal_add_layer(msl
   declarations.cpp
   diagnostics.cpp
   entry_point.cpp
+  guards.cpp
   layouts.cpp
   literals.cpp
   lock_step.cpp
@@ -20,6 +21,7 @@ anymetal_add_layer(msl
   rewriter.cpp
   selection.cpp
   self_contained.cpp
+  space_overloads.cpp
   statements.cpp
   tokens.cpp
   type_resolver.cpp
@@ -34,6 +36,7 @@ anymetal_embed(anymetal_msl anymetal::msl standard_library
   stdlib/entry.h
   stdlib/entry_cpu.h
   stdlib/entry_cuda.h
+  stdlib/exponentials_cpu.h
   stdlib/float16.h
   stdlib/geometric.h
   stdlib/integer.h

@@ -37,18 +37,32 @@ bool assigns_any(const Tokens& tokens, Range range, const VariableNames& names) 
   return false;
 }
 
+/// Keeps `read` up to date with the token at `i`: the variables that were read since the last barrier.
+void note_read(const Tokens& tokens, std::size_t i, const VariableNames& shared, VariableNames& read) {
+  if (tokens.is(i, {"threadgroup_barrier", "simdgroup_barrier"})) read.clear();
+  const bool is_declared = tokens.is_word(i - 1) && !tokens.is(i - 1, "return");
+  if (shared.contains(tokens[i].text) && !is_declared && !is_assigned(tokens, i)) read.insert(tokens[i].text);
+}
+
 }  // namespace
 
 void mark_overwrites(const Tokens& tokens, std::span<const Selected> selection, Rewriter& rewriter) {
   const Statements statements(tokens);
   for (const Declaration* function : defined_functions(selection)) {
     const VariableNames shared = threadgroup_names(tokens, function->tokens);
+    if (shared.empty()) continue;
     const Range body = *function->body;
-    VariableNames read;  // Since the last barrier.
+    VariableNames read;
     for (std::size_t i = body.begin; i < body.end; ++i) {
-      if (tokens.is(i, {"threadgroup_barrier", "simdgroup_barrier"})) read.clear();
-      const bool is_declared = tokens.is_word(i - 1) && !tokens.is(i - 1, "return");
-      if (shared.contains(tokens[i].text) && !is_declared && !is_assigned(tokens, i)) read.insert(tokens[i].text);
+      note_read(tokens, i, shared, read);
+      if (tokens.is(i, {"for", "while", "do"})) {
+        // An iteration also follows the end of the one before it.
+        VariableNames carried;
+        for (std::size_t j = i, end = statements.first_of({i, body.end}).end; j < end; ++j) {
+          note_read(tokens, j, shared, carried);
+        }
+        read.merge(carried);
+      }
       if (!tokens.is(i, "if") || read.empty()) continue;
       const Range statement = statements.first_of({i, body.end});
       if (assigns_any(tokens, statement, read)) rewriter.wrap(statement, "{ ::anymetal::lanes::catch_up(); ", " }");

@@ -6,6 +6,7 @@
 #include <set>
 
 #include "msl/address_spaces.h"
+#include "msl/guards.h"
 #include "msl/literals.h"
 #include "msl/vocabulary.h"
 #include "support/fail.h"
@@ -49,8 +50,14 @@ std::string constant_value(const TypeLayout& type, std::span<const std::byte> by
 
 class Lowering {
  public:
-  Lowering(const Program& program, const ConstantValues& values, Target target, Rewriter& rewriter)
-      : program_(program), tokens_(program.tokens), values_(values), target_(target), rewriter_(rewriter) {}
+  Lowering(const Program& program, std::span<const Selected> selection, const ConstantValues& values, Target target,
+           Rewriter& rewriter)
+      : program_(program),
+        tokens_(program.tokens),
+        values_(values),
+        target_(target),
+        rewriter_(rewriter),
+        guards_(tokens_, selection, target) {}
 
   /// A user's own names hide swizzles and the words of unsupported features.
   void note_names(const Declaration& declaration, bool is_member) {
@@ -129,14 +136,16 @@ class Lowering {
     const std::string& word = tokens_[i].text;
     if (tokens_.is(i - 1, {".", "->"})) return lower_member(i);
     if (is_address_space(word)) return lower_address_space(tokens_, declaration, i, rewriter_);
-    if (word == "kernel" || word == "__extension__") return rewriter_.replace(i, "");
-    // Plain `char` is signed in MSL, and the same type as `int8_t`.
+    if (tokens_.is(i, {"kernel", "register", "__extension__"})) return rewriter_.replace(i, "");
     if (word == "char" && !tokens_.is(i - 1, {"signed", "unsigned"}) && !tokens_.is(i + 1, {"signed", "unsigned"})) {
-      return rewriter_.replace(i, "int8_t");
+      return rewriter_.replace(i, "::anymetal::Char");
     }
     if (word == "long" && tokens_.is(i + 1, "long")) tokens_.refuse(i, "'long long' is not supported: use 'long'");
-    if (word == "is_function_constant_defined" && tokens_.is(i + 1, "(")) return rewriter_.replace(i, "");
-    if (tokens_.is(i - 2, "is_function_constant_defined")) return rewriter_.replace(i, word + "_anymetal_defined");
+    if (word == "is_function_constant_defined" && tokens_.is(i + 1, "(")) {
+      const std::size_t name = tokens_.partner(i + 1) - 1;
+      rewriter_.replace(name, tokens_[name].text + "_anymetal_defined");
+      return rewriter_.replace(i, "");
+    }
 
     // g++ evaluates arguments from right to left, except in braces.
     if ((is_vector_name(word) || is_matrix_name(word)) && tokens_.is(i + 1, "(") &&
@@ -186,26 +195,10 @@ class Lowering {
     rewriter_.replace(dot + 1, fmt::format("[{}]", letter % 4));
   }
 
-  /// Whether the right operand of the operator at `i` is a literal that needs no guard from stdlib/operators.h.
-  bool has_safe_operand(std::size_t i, bool is_shift) const {
-    const std::string& text = tokens_[i + 1].text;
-    if (tokens_[i + 1].kind != Token::Kind::Number) return false;
-    if (tokens_.is_assignment(i) && !tokens_.is(i + 2, {";", ")", ","})) return false;
-    if (!is_shift) return text[0] != '0' || text.find('.') != std::string::npos;
-    const unsigned long count = std::strtoul(text.c_str(), nullptr, 0);
-    return count < 32 && text.find_first_of("bB") == std::string::npos && !tokens_.is(i + 2, {"+", "-", "*", "/", "%"});
-  }
-
   void lower_symbol(std::size_t i) {
-    const std::string& symbol = tokens_[i].text;
     if (tokens_.is(i - 1, "operator") || tokens_.is(i - 1, "...") || tokens_.is(i + 1, "...")) return;
-    if (tokens_.is(i, {"/", "%", "/=", "%="}) && target_ == Target::Cpu && !has_safe_operand(i, false)) {
-      rewriter_.replace(i, symbol + " ::anymetal::Divide{}" + (tokens_.is_assignment(i) ? " =" : "->*"));
-    } else if (tokens_.is(i, {"<<", ">>", "<<=", ">>="}) && !has_safe_operand(i, true)) {
-      rewriter_.replace(i, symbol + " ::anymetal::Shift{} " + (tokens_.is_assignment(i) ? "=" : symbol));
-    } else if (symbol == "::" && names_global_scope(i)) {
-      rewriter_.replace(i, "::msl::");
-    }
+    if (tokens_.is(i, "::") && names_global_scope(i)) rewriter_.replace(i, "::msl::");
+    guards_.lower(i, rewriter_);
   }
 
   bool names_global_scope(std::size_t i) const {
@@ -236,6 +229,7 @@ class Lowering {
   const ConstantValues& values_;
   Target target_;
   Rewriter& rewriter_;
+  Guards guards_;
   std::set<std::string> globals_;
   std::set<std::string> members_;
 };
@@ -244,7 +238,7 @@ class Lowering {
 
 void lower(const Program& program, const Kernel& kernel, std::span<const Selected> selection,
            const ConstantValues& values, Target target, Rewriter& rewriter) {
-  Lowering lowering(program, values, target, rewriter);
+  Lowering lowering(program, selection, values, target, rewriter);
   for (const Selected& selected : selection) lowering.note_names(*selected.declaration, false);
   for (const Selected& selected : selection) lowering.lower(*selected.declaration, selected.tokens);
   if (kernel.declaration->kind == Kind::Instantiation) lowering.lower(*kernel.declaration, kernel.declaration->tokens);

@@ -4,7 +4,6 @@
 #include <iterator>
 #include <set>
 
-#include "msl/address_spaces.h"
 #include "msl/conditionals.h"
 #include "msl/diagnostics.h"
 #include "msl/entry_point.h"
@@ -16,6 +15,7 @@
 #include "msl/reconvergence.h"
 #include "msl/selection.h"
 #include "msl/self_contained.h"
+#include "msl/space_overloads.h"
 #include "msl/vocabulary.h"
 #include "support/fail.h"
 #include "support/files.h"

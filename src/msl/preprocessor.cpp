@@ -31,6 +31,16 @@ bool is_word_character(char c) {
   return std::isalnum(static_cast<unsigned char>(c)) != 0 || c == '_';
 }
 
+/// Wave lacks GNU's `, ## __VA_ARGS__`, but has its standard form. `text` ends before the last word.
+void make_pasted_comma_optional(std::string& text) {
+  const std::size_t paste = text.find_last_not_of(" \t");
+  if (paste == std::string::npos || paste < 2 || text.compare(paste - 1, 2, "##") != 0) return;
+  const std::size_t comma = text.find_last_not_of(" \t\\\n", paste - 2);
+  if (comma == std::string::npos || text[comma] != ',') return;
+  text.resize(paste - 1);
+  text.replace(comma, 1, " __VA_OPT__(,) ");
+}
+
 /// Takes out what Wave's lexer rejects and Apple's accepts: byte-order marks, digit separators, no final newline.
 std::string text_for_wave(std::string_view text) {
   if (text.starts_with("\xEF\xBB\xBF")) text.remove_prefix(3);
@@ -56,6 +66,7 @@ std::string text_for_wave(std::string_view text) {
       const std::size_t before = result.find_last_not_of(" \t");
       in_line_directive = in_line_directive || (before != std::string::npos && result[before] == '#');
     }
+    if (word == "__VA_ARGS__") make_pasted_comma_optional(result);
     result += word == "_Pragma" ? pragma_operator : word == "__cplusplus" ? language_version : word;
   }
   return result + "\n\n";

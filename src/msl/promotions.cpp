@@ -20,12 +20,14 @@ bool takes_one_float(const Tokens& tokens, const Declaration& function) {
 }  // namespace
 
 void add_widening_overloads(const Tokens& tokens, std::span<const Selected> selection, Rewriter& rewriter) {
-  std::map<std::string_view, std::vector<const Declaration*>> overloads;
+  std::map<std::pair<std::vector<std::string>, std::string_view>, std::vector<const Declaration*>> overloads;
   for (const Selected& selected : selection) {
     const Declaration& declaration = *selected.declaration;
-    if (declaration.kind == Declaration::Kind::Function) overloads[declaration.name].push_back(&declaration);
+    if (declaration.kind == Declaration::Kind::Function)
+      overloads[{declaration.scope, declaration.name}].push_back(&declaration);
   }
-  for (const auto& [name, functions] : overloads) {
+  for (const auto& [key, functions] : overloads) {
+    const std::string_view name = key.second;
     // A template would take the `half` as it is, and must not lose to the new overload.
     const auto is_template = [](const Declaration* function) { return function->template_parameters.has_value(); };
     if (functions.size() < 2 || name == "operator" || std::ranges::any_of(functions, is_template)) continue;

@@ -131,9 +131,15 @@ class Selector {
         }
         add(*declaration, declaration->tokens);
         if (!unset_.contains(declaration)) continue;
-        (tokens_.is(i - 2, "is_function_constant_defined") ? optional_ : needed_).insert(declaration);
+        (is_only_tested(i) ? optional_ : needed_).insert(declaration);
       }
     }
+  }
+
+  /// Whether the name at `i`, qualified or not, is the operand of `is_function_constant_defined`.
+  bool is_only_tested(std::size_t i) const {
+    while (tokens_.is(i - 1, "::")) i -= tokens_.is_word(i - 2) ? 2 : 1;
+    return tokens_.is(i - 2, "is_function_constant_defined");
   }
 
   bool depends_on_unset(const Declaration& declaration) const {

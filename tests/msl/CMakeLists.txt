@@ -1,5 +1,6 @@
 anymetal_add_test(msl_tests
   SOURCES
+    cpp_rules_test.cpp
     divergence_test.cpp
     error_test.cpp
     host_compiler_test.cpp

@@ -66,6 +66,22 @@ TEST_P(Errors, OverloadsThatOnlyAddressSpacesTellApart) {
   }
 }
 
+TEST_P(Errors, OverloadsThatACallCouldReachInTheWrongSpace) {
+  for (const char* overloads : {
+           "template <class P> int f(P p) { return p[0]; }\nint f(device float* p) { return 2; }",
+           "int f(device float* p, uint = 0) { return 1; }\nint f(threadgroup float* p, int = 0) { return 2; }",
+           "int f(const device void* p) { return 1; }\nint f(const thread float* p) { return 2; }",
+           "typedef const device float* D; using T = thread float*;\nint f(D p) { return 1; } int f(T p) { return 2; }",
+           "namespace a { int f(const device float*) { return 1; } } using namespace a;\n"
+           "int f(thread float*) { return 2; }",
+           "template <class P> int f(P) { return 1; }\ntemplate <> int f<thread float*>(thread float*) { return 2; }",
+           "template <class P> constant int v = 1; template <class P> int f(P) { return v<P>; }\n"
+           "template <class T> constant int v<thread T*> = 2;",
+       }) {
+    expect_error(std::string(overloads) + " // here\nkernel void k(device float* p) { p[0] = f(p); }", "address space");
+  }
+}
+
 TEST_P(Errors, AFunctionThatEndsWithoutItsValue) {
   if (GetParam() != "cpu") GTEST_SKIP() << "NVRTC returns an unspecified value, as a GPU would";
   expect_error("float f(device float* p) { p[1] = 2; } // here\nkernel void k(device float* p) { f(p); }", "return");

@@ -98,6 +98,37 @@ TEST_P(Math, FunctionsMatchTheCLibraryInDouble) {
   }
 }
 
+TEST_P(Math, ExponentialsHoldOverEveryExponent) {
+  if (!load(R"(kernel void k(device float4* out, uint id [[thread_position_in_grid]]) {
+                 const float x = as_type<float>(id << 15 | (id % 2) * (id * 40503 & 0x7fff));
+                 out[id] = float4(exp(x), exp2(x), log(x), tanh(x));
+               })")) {
+    return;
+  }
+  const auto out = run<std::array<float, 4>>(1U << 17U, {.threads = {1U << 17U}});
+  for (std::uint32_t id = 0; id < out.size(); ++id) {
+    const double x = std::bit_cast<float>(id << 15U | (id % 2) * (id * 40503 & 0x7fffU));
+    const std::array expected = {std::exp(x), std::exp2(x), std::log(x), std::tanh(x)};
+    for (std::size_t f = 0; f < expected.size(); ++f) {
+      if (out[id][f] == static_cast<float>(expected[f]) || (std::isnan(out[id][f]) && std::isnan(expected[f])))
+        continue;
+      const double ulp = std::ldexp(1.0, std::max(std::ilogb(expected[f]), -126) - 23);
+      ASSERT_NEAR(out[id][f], expected[f], 4 * ulp) << "function " << f << " of " << x;
+    }
+  }
+}
+
+TEST_P(Math, PowrIsNotANumberWhereItsLogarithmFormIsNot) {
+  if (!load("kernel void k(device float* out, device float2* in, uint id [[thread_position_in_grid]]) {"
+            "  out[id] = powr(in[id].x, in[id].y); }")) {
+    return;
+  }
+  const std::vector<float> pairs = {0, 0, 1, INFINITY, INFINITY, 0, -1, 2, NAN, 0, 1, NAN, 2, 0, 0, 2};
+  const auto nan = ::testing::IsNan();
+  EXPECT_THAT(run<float>(8, {.threads = {8}}, {device().upload(pairs)}),
+              ::testing::ElementsAre(nan, nan, nan, nan, nan, nan, 1, 0));
+}
+
 /// The value of a 16-bit float, from the definition of the format. Infinity reads as the next power of two.
 double decode(unsigned bits, int fraction_bits) {
   const int bias = (1 << (14 - fraction_bits)) - 1;

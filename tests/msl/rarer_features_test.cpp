@@ -163,7 +163,14 @@ TEST_P(RarerFeatures, AllLanesReadBeforeOneOverwrites) {
           if (lane == 0) shared[0] = 10 * total;
         }
       }
-      CHECK(simd_sum(total) == 32 * 121);)",
+      CHECK(simd_sum(total) == 32 * 121);
+      threadgroup uint sums[32];
+      sums[lane] = lane;
+      threadgroup_barrier(mem_flags::mem_threadgroup);
+      for (uint step = 16; step > 0; step /= 2) {
+        if (lane < step) sums[lane] += sums[lane + step];
+      }
+      CHECK(lane > 0 || sums[0] == 496);)",
         32);
 }
 

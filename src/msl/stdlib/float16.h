@@ -140,6 +140,10 @@ using Float16Result =
   template <class A, class B, class = Float16Result<A, B>>          \
   ANYMETAL_INLINE constexpr A& operator op##=(A & a, B b) {         \
     return a = A(a op b);                                           \
+  }                                                                 \
+  template <class A, class B, class = Float16Result<A, B>>          \
+  ANYMETAL_INLINE void operator op##=(volatile A& a, B b) {         \
+    a = A(A(a) op b);                                               \
   }
 ANYMETAL_FLOAT16_ARITHMETIC(+)
 ANYMETAL_FLOAT16_ARITHMETIC(-)

@@ -110,7 +110,7 @@ namespace msl::metal {
   ANYMETAL_INLINE constexpr T clamp(T x, T low, T high) { \
     return min(max(x, low), high);                        \
   }
-ANYMETAL_INTEGER_OVERLOADS(int8_t)
+ANYMETAL_INTEGER_OVERLOADS(anymetal::Char)
 ANYMETAL_INTEGER_OVERLOADS(uchar)
 ANYMETAL_INTEGER_OVERLOADS(short)
 ANYMETAL_INTEGER_OVERLOADS(ushort)

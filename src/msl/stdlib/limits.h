@@ -15,6 +15,8 @@ struct IntegerLimits {
   static constexpr bool has_quiet_NaN = false;
   static constexpr int radix = 2;
   static constexpr int digits = is_same_v<T, bool> ? 1 : 8 * sizeof(T) - is_signed;
+  static constexpr int digits10 = digits * 301 / 1000;
+  static constexpr int max_digits10 = 0;
 
   static constexpr T max() { return static_cast<T>(~0UL >> (64 - digits)); }
   static constexpr T min() { return is_signed ? -max() - 1 : 0; }
@@ -37,6 +39,10 @@ struct FloatLimits {
   static constexpr int digits = Digits;
   static constexpr int max_exponent = MaxExponent;
   static constexpr int min_exponent = 3 - MaxExponent;
+  static constexpr int digits10 = (Digits - 1) * 301 / 1000;
+  static constexpr int max_digits10 = Digits * 301 / 1000 + 2;
+  static constexpr int max_exponent10 = MaxExponent * 301 / 1000;
+  static constexpr int min_exponent10 = (min_exponent - 1) * 301 / 1000;
 
   static constexpr T max() { return (2 - power_of_two(1 - Digits)) * power_of_two(MaxExponent - 1); }
   static constexpr T min() { return power_of_two(min_exponent - 1); }

@@ -2,6 +2,9 @@
 #pragma once
 
 #define METAL_FUNC inline
+#ifndef NULL
+#define NULL nullptr
+#endif
 
 #define CHAR_BIT 8
 #define SCHAR_MAX 127

@@ -1,12 +1,19 @@
 // <metal_math> and <metal_common>. A function of halves computes in float and rounds once.
 #pragma once
 
+#include "stdlib/exponentials_cpu.h"
 #include "stdlib/integer.h"
 
 #ifdef __CUDACC_RTC__
 #define ANYMETAL_LIBM(name) ::name##f
 #else
 #define ANYMETAL_LIBM(name) __builtin_##name##f
+#endif
+
+#ifdef ANYMETAL_INLINE_EXPONENTIALS
+#define ANYMETAL_EXPONENTIAL(name) anymetal::exponentials::name
+#else
+#define ANYMETAL_EXPONENTIAL ANYMETAL_LIBM
 #endif
 
 namespace anymetal::math {
@@ -63,6 +70,13 @@ ANYMETAL_INLINE float smoothstep(float low, float high, float x) {
   return t * t * (3 - 2 * t);
 }
 
+/// Whether exp2(y * log2(x)) is a number.
+ANYMETAL_INLINE bool has_real_power(float x, float y) {
+  const float infinity = msl::__anymetal_infinity;
+  if (y == 0) return x > 0 && x < infinity;
+  return x == 1 ? y > -infinity && y < infinity : x >= 0;
+}
+
 /// Rounds once. Rounding a float's fused result again could land on the wrong side of a tie.
 inline Half fused_multiply_add(Half x, Half y, Half z) {
   const float product = float(x) * float(y);  // Exact.
@@ -78,29 +92,38 @@ inline Half fused_multiply_add(Half x, Half y, Half z) {
 
 namespace msl::metal {
 
-#define ANYMETAL_MATH_1(name, ...)      \
-  ANYMETAL_INLINE float name(float x) { \
-    return __VA_ARGS__;                 \
-  }                                     \
-  ANYMETAL_INLINE half name(half x) {   \
-    return name(float(x));              \
-  }                                     \
+// Apple's overloads for vectors are plain functions. Like them, this wins over a user's `template <class T> T f(T)`.
+#define ANYMETAL_OF_VECTORS(name, parameters, ...)                                               \
+  template <class T, int N, anymetal::Require<anymetal::is_one_of<T, float, half>> = 0>          \
+  ANYMETAL_INLINE vec<T, N> name parameters {                                                    \
+    return anymetal::zip<T, N>([](auto... scalars) { return (name)(scalars...); }, __VA_ARGS__); \
+  }
+#define ANYMETAL_MATH_1(name, ...)            \
+  ANYMETAL_INLINE float name(float x) {       \
+    return __VA_ARGS__;                       \
+  }                                           \
+  ANYMETAL_INLINE half name(half x) {         \
+    return name(float(x));                    \
+  }                                           \
+  ANYMETAL_OF_VECTORS(name, (vec<T, N> x), x) \
   ANYMETAL_LIFT(name)
-#define ANYMETAL_MATH_2(name, ...)               \
-  ANYMETAL_INLINE float name(float x, float y) { \
-    return __VA_ARGS__;                          \
-  }                                              \
-  ANYMETAL_INLINE half name(half x, half y) {    \
-    return name(float(x), float(y));             \
-  }                                              \
+#define ANYMETAL_MATH_2(name, ...)                            \
+  ANYMETAL_INLINE float name(float x, float y) {              \
+    return __VA_ARGS__;                                       \
+  }                                                           \
+  ANYMETAL_INLINE half name(half x, half y) {                 \
+    return name(float(x), float(y));                          \
+  }                                                           \
+  ANYMETAL_OF_VECTORS(name, (vec<T, N> x, vec<T, N> y), x, y) \
   ANYMETAL_LIFT(name)
-#define ANYMETAL_MATH_3(name, ...)                        \
-  ANYMETAL_INLINE float name(float x, float y, float z) { \
-    return __VA_ARGS__;                                   \
-  }                                                       \
-  ANYMETAL_INLINE half name(half x, half y, half z) {     \
-    return name(float(x), float(y), float(z));            \
-  }                                                       \
+#define ANYMETAL_MATH_3(name, ...)                                            \
+  ANYMETAL_INLINE float name(float x, float y, float z) {                     \
+    return __VA_ARGS__;                                                       \
+  }                                                                           \
+  ANYMETAL_INLINE half name(half x, half y, half z) {                         \
+    return name(float(x), float(y), float(z));                                \
+  }                                                                           \
+  ANYMETAL_OF_VECTORS(name, (vec<T, N> x, vec<T, N> y, vec<T, N> z), x, y, z) \
   ANYMETAL_LIFT(name)
 #define ANYMETAL_LIBM_1(name) ANYMETAL_MATH_1(name, ANYMETAL_LIBM(name)(x))
 #define ANYMETAL_LIBM_2(name) ANYMETAL_MATH_2(name, ANYMETAL_LIBM(name)(x, y))
@@ -114,11 +137,8 @@ ANYMETAL_LIBM_1(atanh)
 ANYMETAL_LIBM_1(ceil)
 ANYMETAL_LIBM_1(cos)
 ANYMETAL_LIBM_1(cosh)
-ANYMETAL_LIBM_1(exp)
-ANYMETAL_LIBM_1(exp2)
 ANYMETAL_LIBM_1(fabs)
 ANYMETAL_LIBM_1(floor)
-ANYMETAL_LIBM_1(log)
 ANYMETAL_LIBM_1(log10)
 ANYMETAL_LIBM_1(log2)
 ANYMETAL_LIBM_1(rint)
@@ -127,7 +147,6 @@ ANYMETAL_LIBM_1(sin)
 ANYMETAL_LIBM_1(sinh)
 ANYMETAL_LIBM_1(sqrt)
 ANYMETAL_LIBM_1(tan)
-ANYMETAL_LIBM_1(tanh)
 ANYMETAL_LIBM_1(trunc)
 ANYMETAL_LIBM_2(atan2)
 ANYMETAL_LIBM_2(copysign)
@@ -136,6 +155,10 @@ ANYMETAL_LIBM_2(fmod)
 ANYMETAL_LIBM_2(pow)
 ANYMETAL_MATH_1(abs, fabs(x))
 ANYMETAL_MATH_1(cospi, anymetal::math::cospi(x))
+ANYMETAL_MATH_1(exp, ANYMETAL_EXPONENTIAL(exp)(x))
+ANYMETAL_MATH_1(exp2, ANYMETAL_EXPONENTIAL(exp2)(x))
+ANYMETAL_MATH_1(log, ANYMETAL_EXPONENTIAL(log)(x))
+ANYMETAL_MATH_1(tanh, ANYMETAL_EXPONENTIAL(tanh)(x))
 ANYMETAL_MATH_1(exp10, anymetal::math::exp10(x))
 ANYMETAL_MATH_1(rsqrt, anymetal::math::rsqrt(x))
 ANYMETAL_MATH_1(saturate, anymetal::math::clamp(x, 0, 1))
@@ -147,7 +170,7 @@ ANYMETAL_MATH_2(fmax, anymetal::math::maximum(x, y))
 ANYMETAL_MATH_2(fmin, anymetal::math::minimum(x, y))
 ANYMETAL_MATH_2(max, fmax(x, y))
 ANYMETAL_MATH_2(min, fmin(x, y))
-ANYMETAL_MATH_2(powr, x < 0 ? __anymetal_nan : pow(x, y))
+ANYMETAL_MATH_2(powr, anymetal::math::has_real_power(x, y) ? pow(x, y) : __anymetal_nan)
 ANYMETAL_MATH_2(step, y < x ? 0.0F : 1.0F)
 ANYMETAL_MATH_3(clamp, anymetal::math::clamp(x, y, z))
 ANYMETAL_MATH_3(fmax3, fmax(fmax(x, y), z))

@@ -14,7 +14,7 @@ namespace anymetal {
 template <class A, class B>
 ANYMETAL_INLINE constexpr B safe_divisor([[maybe_unused]] const A& dividend, B divisor) {
 #ifndef __CUDACC_RTC__
-  if constexpr (acts_as_integer<A> && is_integer<B>) {
+  if constexpr (acts_as_integer<remove_cv_t<A>> && is_integer<B>) {
     using Result = decltype(dividend / divisor);
     if constexpr (is_signed_integer<Result>) {
       constexpr auto lowest = static_cast<Result>(1UL << (8 * sizeof(Result) - 1));
@@ -42,7 +42,7 @@ struct Divide {
   ANYMETAL_INLINE constexpr Divisor<B> operator->*(B divisor) const {
     return {divisor};
   }
-  template <class B, Require<!is_integer<B>> = 0>
+  template <class B, Require<!is_integer<remove_cv_t<B>>> = 0>
   ANYMETAL_INLINE constexpr const B& operator->*(const B& divisor) const {
     return divisor;
   }
@@ -108,8 +108,8 @@ ANYMETAL_SHIFT(<<)
 ANYMETAL_SHIFT(>>)
 
 /// Stands for a string literal.
-template <signed char... Characters>
-constexpr signed char string[sizeof...(Characters)] = {Characters...};
+template <Char... Characters>
+constexpr Char string[sizeof...(Characters)] = {Characters...};
 
 /// Stands for the initialiser `{[first ... last] = value}`.
 template <class T, decltype(sizeof(0)) N, class Value>

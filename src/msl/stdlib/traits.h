@@ -105,6 +105,9 @@ using types::Vector;
 using Half = Float16<HalfFormat>;
 using Bfloat = Float16<BfloatFormat>;
 
+/// MSL's `char` is signed. NVRTC follows its host, where it may not be.
+using Char = conditional_t<(static_cast<char>(-1) < 0), char, signed char>;
+
 template <class T>
 constexpr bool is_signed_integer = is_one_of<T, char, signed char, short, int, long>;
 template <class T>

@@ -29,18 +29,18 @@ using bfloat = anymetal::Bfloat;
   using packed_##name##N = anymetal::PackedVector<T, N>;
 #define ANYMETAL_VECTOR_NAMES(name, T) \
   ANYMETAL_VECTOR_NAME(name, T, 2) ANYMETAL_VECTOR_NAME(name, T, 3) ANYMETAL_VECTOR_NAME(name, T, 4)
-#define ANYMETAL_ALL_VECTOR_NAMES       \
-  ANYMETAL_VECTOR_NAMES(bool, bool)     \
-  ANYMETAL_VECTOR_NAMES(char, int8_t)   \
-  ANYMETAL_VECTOR_NAMES(uchar, uchar)   \
-  ANYMETAL_VECTOR_NAMES(short, short)   \
-  ANYMETAL_VECTOR_NAMES(ushort, ushort) \
-  ANYMETAL_VECTOR_NAMES(int, int)       \
-  ANYMETAL_VECTOR_NAMES(uint, uint)     \
-  ANYMETAL_VECTOR_NAMES(long, long)     \
-  ANYMETAL_VECTOR_NAMES(ulong, ulong)   \
-  ANYMETAL_VECTOR_NAMES(half, half)     \
-  ANYMETAL_VECTOR_NAMES(bfloat, bfloat) \
+#define ANYMETAL_ALL_VECTOR_NAMES             \
+  ANYMETAL_VECTOR_NAMES(bool, bool)           \
+  ANYMETAL_VECTOR_NAMES(char, anymetal::Char) \
+  ANYMETAL_VECTOR_NAMES(uchar, uchar)         \
+  ANYMETAL_VECTOR_NAMES(short, short)         \
+  ANYMETAL_VECTOR_NAMES(ushort, ushort)       \
+  ANYMETAL_VECTOR_NAMES(int, int)             \
+  ANYMETAL_VECTOR_NAMES(uint, uint)           \
+  ANYMETAL_VECTOR_NAMES(long, long)           \
+  ANYMETAL_VECTOR_NAMES(ulong, ulong)         \
+  ANYMETAL_VECTOR_NAMES(half, half)           \
+  ANYMETAL_VECTOR_NAMES(bfloat, bfloat)       \
   ANYMETAL_VECTOR_NAMES(float, float)
 ANYMETAL_ALL_VECTOR_NAMES
 

@@ -220,7 +220,9 @@ struct ANYMETAL_VECTOR_HEAD(sizeof(T) * (N == 3 ? 4 : N)) {
 
   ANYMETAL_UNARY(T, +)
   ANYMETAL_UNARY(T, -)
-  ANYMETAL_UNARY(T, ~)
+  friend ANYMETAL_INLINE constexpr Vector operator~(Vector v) {
+    return zip<T, N>([](T p) { return is_same_v<T, bool> ? T(!p) : T(~+p); }, v);
+  }
   ANYMETAL_UNARY(bool, !)
   // clang-format off
   ANYMETAL_BINARY(T, +, p + q)
