@@ -9,7 +9,7 @@
 #   make test-corpus      runs kernels of ggml, MLX, tinygrad, TVM and IREE; downloads their packages
 #   make corpus-table     compiles them, and prints the cause of each failure; ARGS="--every 10" takes a sample
 #   make cross-apple      on Linux, compiles the Metal backend for macOS and iOS; ARGS=--all checks every source too
-#   make bench            speed beside llama.cpp; options go in ARGS="..."
+#   make bench            speed beside llama.cpp, PyTorch, CuPy and NumPy; options go in ARGS="..."
 #   make lint             checks formatting, and runs clang-tidy, ruff and mypy
 #   make format           rewrites the formatting
 #   make clean            removes the build and .venv
@@ -77,8 +77,9 @@ cross-apple: test-packages .venv/base.stamp build/darwin-headers $(BUILD)/metal-
 	$(BIN)/python tests/cross_apple/check.py --darwin-headers build/darwin-headers --metal-cpp $(BUILD)/metal-cpp \
 	  --output build/cross-apple --jobs $(JOBS) $(ARGS)
 
-bench: build .venv/test.stamp
-	$(BIN)/python bench/llama_cpp_compare.py $(ARGS)
+bench: build .venv/bench.stamp $(if $(shell command -v nvidia-smi),.venv/gpu-peers.stamp)
+	@cmake --build $(BUILD) -j $(JOBS) --target bench_runtime
+	$(BIN)/python bench/speed.py --runtime $(BUILD)/bench/bench_runtime $(ARGS)
 
 # build/lint is never built: it gives clang-tidy a compile command for each file alone. The compiler checks for
 # deprecations; clang would report one inside the std::stable_sort of GCC 12.

@@ -68,6 +68,7 @@ def bench(
     model: ModelArgument,
     prompt_tokens: Annotated[int, typer.Option(min=0, help="The length of the prompt; 0 skips prefill.")] = 512,
     new_tokens: Annotated[int, typer.Option(min=0, help="The tokens to decode; 0 skips decode.")] = 128,
+    context_tokens: Annotated[int, typer.Option(min=0, help="The tokens in the context when decode starts.")] = 0,
     repetitions: Annotated[int, typer.Option(min=1, help="Timed runs, after one to warm up.")] = 5,
     quantize: QuantizeOption = None,
     device: DeviceOption = None,
@@ -82,7 +83,7 @@ def bench(
         raise ArgumentError("--prompt-tokens and --new-tokens are both 0, so there is nothing to measure")
     loaded = llm.load(model, device=Device(device, threads=threads), quantize=quantize)
     prefill = measure_prefill(loaded, prompt_tokens, repetitions) if prompt_tokens else None
-    decode = measure_decode(loaded, new_tokens, repetitions) if new_tokens else None
+    decode = measure_decode(loaded, new_tokens, repetitions, context_tokens) if new_tokens else None
 
     if as_json:
         print_json(
@@ -94,6 +95,7 @@ def bench(
                 "weight_bytes": loaded.weight_bytes,
                 "prompt_tokens": prompt_tokens,
                 "new_tokens": new_tokens,
+                "context_tokens": context_tokens,
                 **_speed_fields("prefill", prefill),
                 **_speed_fields("decode", decode),
             }

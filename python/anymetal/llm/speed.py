@@ -29,19 +29,23 @@ def measure_prefill(model: Model, prompt_tokens: int, repetitions: int) -> Speed
     return _measure(model, prompt_tokens, 1, counted=prompt_tokens, repetitions=repetitions)
 
 
-def measure_decode(model: Model, new_tokens: int, repetitions: int) -> Speed:
-    """Greedy steps from an empty context, each of which brings its token to the host."""
-    return _measure(model, 1, new_tokens, counted=new_tokens, repetitions=repetitions)
+def measure_decode(model: Model, new_tokens: int, repetitions: int, context_tokens: int = 0) -> Speed:
+    """Greedy steps after `context_tokens` random tokens, each of which brings its token to the host."""
+    return _measure(model, 1, new_tokens, counted=new_tokens, repetitions=repetitions, context_tokens=context_tokens)
 
 
-def _measure(model: Model, prompt_tokens: int, new_tokens: int, *, counted: int, repetitions: int) -> Speed:
-    context = model.context(prompt_tokens + new_tokens)
-    prompt = random.Random(0).choices(range(model.config.vocabulary_size), k=prompt_tokens)
+def _measure(
+    model: Model, prompt_tokens: int, new_tokens: int, *, counted: int, repetitions: int, context_tokens: int = 0
+) -> Speed:
+    context = model.context(context_tokens + prompt_tokens + new_tokens)
+    tokens = random.Random(0).choices(range(model.config.vocabulary_size), k=context_tokens + prompt_tokens)
 
     def run() -> float:
         context.reset()
+        context.append(tokens[:context_tokens])
+        model.device.synchronize()
         start = time.perf_counter()
-        context.append(prompt)
+        context.append(tokens[context_tokens:])
         for _ in range(new_tokens):
             context.next()
         return counted / (time.perf_counter() - start)
