@@ -32,7 +32,10 @@ anymetal_add_layer(ops
   matmul/matmul_cuda.cpp
   norm/norm.cpp
   norm/softmax.cpp
+  norm/softmax_cpu.cpp
   reduce/argmax_cpu.cpp
+  reduce/dense.cpp
+  reduce/dense_cpu.cpp
   reduce/passes.cpp
   reduce/reduce.cpp
   weights/formats.cpp
@@ -52,6 +55,7 @@ anymetal_embed(anymetal_ops anymetal::ops kernel_files
   attention/flash_arguments.h
   common/cuda_device.cuh
   common/elements.metal
+  common/quads.metal
   common/team.metal
   common/tensor_cores.cuh
   common/tiles.h
@@ -73,6 +77,7 @@ anymetal_embed(anymetal_ops anymetal::ops kernel_files
   norm/norm.metal
   norm/softmax.metal
   reduce/arguments.h
+  reduce/dense.metal
   reduce/reduce.metal
   weights/matrix.metal
   window/arguments.h
@@ -82,5 +87,7 @@ target_include_directories(anymetal_ops SYSTEM PRIVATE ${HIGHWAY_INCLUDE_DIR})
 target_link_libraries(anymetal PRIVATE ${HIGHWAY_LIBRARY})
 # Quantising must round as llama.cpp's reference does, which a fused multiply-add would not.
 set_source_files_properties(weights/formats.cpp PROPERTIES COMPILE_OPTIONS "-O3;-ffp-contract=off")
-set_source_files_properties(elementwise/add_cpu.cpp matmul/matmul_cpu.cpp reduce/argmax_cpu.cpp
+set_source_files_properties(elementwise/add_cpu.cpp matmul/matmul_cpu.cpp reduce/argmax_cpu.cpp reduce/dense_cpu.cpp
   PROPERTIES COMPILE_OPTIONS -O3)  # To vectorise.
+# A score must be the same rounded number where it is the largest and where that is subtracted from it.
+set_source_files_properties(norm/softmax_cpu.cpp PROPERTIES COMPILE_OPTIONS "-O3;-ffp-contract=off")

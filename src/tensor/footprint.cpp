@@ -53,6 +53,13 @@ Footprint footprint_of(const Buffer& buffer) {
   return {address != 0 ? nullptr : buffer.allocation().get(), begin, begin + buffer.size()};
 }
 
+bool has_aligned_runs(const Tensor& tensor, std::int64_t count) {
+  for (std::size_t axis = 0; axis + 1 < tensor.rank(); ++axis) {
+    if (tensor.shape()[axis] > 1 && tensor.strides()[axis] % count != 0) return false;
+  }
+  return tensor.strides().back() == 1 && misalignment_of(tensor) % (count * size_of(tensor.dtype())) == 0;
+}
+
 Footprint footprint_of(const Tensor& tensor) {
   const Storage& storage = *tensor.storage();
   const Footprint whole = storage.buffer ? footprint_of(*storage.buffer) : Footprint{&storage, 0, storage.size};

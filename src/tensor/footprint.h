@@ -21,6 +21,8 @@ Buffer range_in(const Buffer& whole, const Tensor& tensor);
 inline constexpr std::size_t vector_alignment = 16;
 /// Of the lowest element's address, now or once its program runs.
 std::size_t misalignment_of(const Tensor& tensor);
+/// Whether the last axis is dense, and each row starts where `count` elements can be moved at once.
+bool has_aligned_runs(const Tensor& tensor, std::int64_t count);
 
 /// Bytes in one of the spaces that never overlap each other.
 struct Footprint {

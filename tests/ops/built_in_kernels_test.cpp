@@ -59,13 +59,15 @@ void call_general_ops(const Device& device) {
   for (const DType dtype : {DType::Bool, DType::Int8, DType::UInt64, DType::Float16, DType::BFloat16}) {
     call_elementwise_ops(device, dtype);
   }
-  for (const std::int64_t length : {4, 20000}) {  // With a thread for each row, and with a group.
+  for (const std::int64_t length : {4, 20001, 20000}) {  // With a thread for each row, a group, and in fours.
     const Tensor row = Tensor::empty(device, {length}, DType::BFloat16);
     argmax(row);
     max(Tensor::empty(device, {length}, DType::Int8));
     layer_norm(softmax(row, {.mask = row}), row, row, 0);
     matmul(row, row);
   }
+  const Tensor matrix = Tensor::empty(device, {256, 256}, DType::Float16);
+  sum(max(add(matrix, matrix.slice(0, 0, 1)), {.axes = Axes{0}}));
   const Tensor images = Tensor::empty(device, {16, 16, 8}, DType::Float16);
   max_pool(conv(images, images), {1});
   conv(images, images.slice(0, 0, 2));

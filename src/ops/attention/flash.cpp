@@ -65,11 +65,8 @@ void dispatch_flash(const Pipeline& pipeline, const HeadsProblem& problem, std::
 }
 
 bool has_aligned_rows(const Tensor& matrix) {
-  const auto elements = static_cast<std::int64_t>(tensor::vector_alignment / size_of(matrix.dtype()));
-  for (std::size_t axis = 0; axis + 1 < matrix.rank(); ++axis) {
-    if (matrix.shape()[axis] > 1 && matrix.strides()[axis] % elements != 0) return false;
-  }
-  return matrix.strides().back() == 1 && is_vector_aligned(matrix);
+  return tensor::has_aligned_runs(matrix,
+                                  static_cast<std::int64_t>(tensor::vector_alignment / size_of(matrix.dtype())));
 }
 
 }  // namespace

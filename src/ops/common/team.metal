@@ -38,6 +38,9 @@ struct Team {
 inline float from_lane_xor(float value, ushort mask) {
   return simd_shuffle_xor(value, mask);
 }
+inline int from_lane_xor(int value, ushort mask) {
+  return simd_shuffle_xor(value, mask);
+}
 inline long from_lane_xor(long value, ushort mask) {
   return as_type<long>(simd_shuffle_xor(as_type<uint2>(value), mask));
 }

@@ -7,6 +7,7 @@
 #include "ops/common/kernels.h"
 #include "ops/common/tuned.h"
 #include "support/arithmetic.h"
+#include "tensor/footprint.h"
 
 namespace anymetal::ops {
 namespace {
@@ -64,6 +65,27 @@ void Teams::emit(std::string_view file, std::string_view kernel, const Constants
     tensor::emit_dispatch(pipeline, operands(piece.walk()),
                           {.threads = {piece.points() * size, parts}, .group_size = group_size});
   });
+}
+
+bool has_aligned_quads(const Tensor& tensor) {
+  return is_floating(tensor.dtype()) && tensor.rank() > 0 && tensor.shape().back() % 4 == 0 &&
+         tensor::has_aligned_runs(tensor, 4);
+}
+
+bool emit_held_rows(const Device& device, const IndexSpace& rows, std::int64_t length, std::string_view file,
+                    std::string_view kernel, Constants constants,
+                    const std::function<std::vector<Operand>(const Walk&)>& operands) {
+  const std::int64_t quads = length / 4;
+  const std::int64_t held = quads > 2 * usual_team ? 8 : 2;
+  const std::int64_t size = ceil_div(quads, held * simd_width) * simd_width;
+  if (is_tuned_for(device, backend::Kind::Cpu) || quads < simd_width / 2 || size > largest_team) return false;
+  constants.push_back({"held_quads", held});
+  const Pipeline pipeline = built_in(device, file, kernel, constants);
+  if (!runs_simd_groups(pipeline, static_cast<std::uint32_t>(size))) return false;
+  rows.for_each_piece(most_threads / 2 / size, [&](const IndexSpace& piece) {
+    tensor::emit_dispatch(pipeline, operands(piece.walk()), {.groups = {piece.points()}, .group_size = {size}});
+  });
+  return true;
 }
 
 Shape rows_along(const Shape& shape, std::size_t axis) {

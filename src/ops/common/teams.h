@@ -31,6 +31,15 @@ class Teams {
   bool is_solo_;
 };
 
+/// Whether common/quads.metal can move the tensor: it is floating, and its last axis is dense and in aligned fours.
+bool has_aligned_quads(const Tensor& tensor);
+
+/// Launches a kernel whose teams hold their whole row in registers, `held_quads` in each thread. Returns false, having
+/// emitted nothing, if the rows are too short or too long for that, or the device is better off without.
+bool emit_held_rows(const Device& device, const IndexSpace& rows, std::int64_t length, std::string_view file,
+                    std::string_view kernel, Constants constants,
+                    const std::function<std::vector<Operand>(const Walk&)>& operands);
+
 /// The shape of the rows that lie along an axis.
 Shape rows_along(const Shape& shape, std::size_t axis);
 

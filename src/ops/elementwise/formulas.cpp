@@ -36,15 +36,38 @@ FormulaLayout::Step step_of(const Shape& strides) {
   return strides.empty() || strides.back() == 0 ? None : strides.back() == 1 ? One : Any;
 }
 
+/// A GPU's memory reaches its full speed only if each thread moves 16 bytes at once. The CPU's compiler sees to that.
+std::int64_t run_for(const Device& device, const IndexSpace& space, std::span<const Tensor* const> tensors) {
+  constexpr std::int64_t least_points = 1 << 16;  // Fewer take no longer than their launch.
+  const std::int64_t points = space.points();
+  // More than one piece may cut a run in two.
+  if (points < least_points || points > most_threads || is_tuned_for(device, backend::Kind::Cpu)) return 1;
+  std::size_t largest = 2;
+  for (const Tensor* tensor : tensors) largest = std::max(largest, size_of(tensor->dtype()));
+  const auto run = static_cast<std::int64_t>(tensor::vector_alignment / largest);
+  for (std::size_t i = 0; i < tensors.size(); ++i) {
+    const Shape& strides = space.operands()[i].strides;
+    if (strides.back() == 0) continue;
+    const bool is_aligned =
+        tensor::misalignment_of(*tensors[i]) % (run * size_of(tensors[i]->dtype())) == 0 &&
+        std::all_of(strides.begin(), strides.end() - 1, [&](std::int64_t step) { return step % run == 0; });
+    if (strides.back() != 1 || !is_aligned) return 1;
+  }
+  return space.extents().back() % run == 0 ? run : 1;
+}
+
 void encode_kernel(const Encoder& encoder, const Formula& formula, std::span<const Buffer> buffers) {
   const std::span stored = buffers.subspan(formula.inputs().size());
   FormulaLayout layout;
   IndexSpace space(formula.shape());
   std::vector<Argument> arguments;
   arguments.reserve(buffers.size() + 1);
+  std::vector<const Tensor*> tensors;
+  tensors.reserve(buffers.size());
   const auto add_parameter = [&](const Tensor& tensor, const Buffer& buffer) {
     layout.parameters.push_back({tensor.dtype()});
     space.add(tensor);
+    tensors.push_back(&tensor);
     arguments.emplace_back(buffer);
     return arguments.size() - 1;
   };
@@ -64,6 +87,7 @@ void encode_kernel(const Encoder& encoder, const Formula& formula, std::span<con
   for (std::size_t i = 0; i < layout.parameters.size(); ++i) {
     layout.parameters[i].step = step_of(space.operands()[i].strides);
   }
+  layout.run = run_for(encoder.device(), space, tensors);
   const Pipeline pipeline = pipeline_for(encoder.device(), formula, layout);
   arguments.emplace_back();
   space.for_each_piece(most_threads, [&](const IndexSpace& piece) {

@@ -2,6 +2,12 @@
 #pragma once
 #include "elementwise/special.metal"
 
+// Neighbours that move to and from memory as one.
+template <class T, int N>
+struct alignas(sizeof(T) * N) Run {
+  T of[N];
+};
+
 #define FLOAT_FUNCTION(name, ...)   \
   inline float op_##name(float x) { \
     return __VA_ARGS__;             \

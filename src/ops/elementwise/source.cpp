@@ -73,7 +73,24 @@ std::string addressing_text(const FormulaLayout& layout) {
     for (std::size_t axis = step == Step::Any ? 0 : 1; axis < layout.rank; ++axis) {
       text += fmt::format(" + long(i{0}) * arguments.strides[{0}][{1}]", axis, i);
     }
-    text += step == Step::One ? " + long(i0);\n" : ";\n";
+    text += step == Step::One ? fmt::format(" + long(i0) * {};\n", layout.run) : ";\n";
+  }
+  return text;
+}
+
+std::string terms_text(const Formula& formula, const FormulaLayout& layout, std::span<const std::string> elements) {
+  std::string text;
+  std::size_t constants = 0;
+  for (std::size_t id = 0; id < formula.terms().size(); ++id) {
+    const Formula::Term& term = formula.terms()[id];
+    const DType dtype = type_in_kernel(formula, term.dtype);
+    const std::string value = term.kind == Kind::Load       ? elements[layout.parameter_of_input[term.data]]
+                              : term.kind == Kind::Constant ? constant_text(dtype, constants++)
+                                                            : call_text(formula, term);
+    text += fmt::format("  const {0} v{1} = {0}({2});\n", msl_name_of(dtype), id, value);
+  }
+  for (std::size_t i = 0; i < formula.stores().size(); ++i) {
+    text += fmt::format("  {} = v{};\n", elements[i], formula.stores()[i].value);
   }
   return text;
 }
@@ -83,7 +100,7 @@ std::string addressing_text(const FormulaLayout& layout) {
 std::string key_of(const Formula& formula, const FormulaLayout& layout) {
   std::string key;
   const auto add = [&](auto... numbers) { (key.push_back(static_cast<char>(numbers)), ...); };
-  add(layout.rank, layout.parameters.size(), formula.stores().size());
+  add(layout.rank, layout.run, layout.parameters.size(), formula.stores().size());
   for (const auto& [dtype, step] : layout.parameters) add(type_in_kernel(formula, dtype), step);
   for (const Formula::Store& store : formula.stores()) add(store.value, store.value >> 8);
   for (const Formula::Term& term : formula.terms()) {
@@ -99,19 +116,24 @@ std::string source_of(const Formula& formula, const FormulaLayout& layout) {
   // Each op rounds its result, so that fusing changes no bit.
   std::string text = "#pragma METAL fp contract(off)\n#include \"elementwise/functions.metal\"\n\n";
   text += signature_text(formula, layout) + addressing_text(layout);
-  std::size_t constants = 0;
-  for (std::size_t id = 0; id < formula.terms().size(); ++id) {
-    const Formula::Term& term = formula.terms()[id];
-    const DType dtype = type_in_kernel(formula, term.dtype);
-    const std::string value = term.kind == Kind::Load       ? fmt::format("*p{}", layout.parameter_of_input[term.data])
-                              : term.kind == Kind::Constant ? constant_text(dtype, constants++)
-                                                            : call_text(formula, term);
-    text += fmt::format("  const {0} v{1} = {0}({2});\n", msl_name_of(dtype), id, value);
+  // What each parameter is called, for one element.
+  std::vector<std::string> elements;
+  std::string stores;
+  for (std::size_t i = 0; i < layout.parameters.size(); ++i) {
+    const bool has_run = layout.run > 1 && layout.parameters[i].step == Step::One;
+    elements.push_back(has_run ? fmt::format("r{}.of[k]", i) : fmt::format("*p{}", i));
+    if (!has_run) continue;
+    const std::string run =
+        fmt::format("Run<{}, {}>", stored_type(type_in_kernel(formula, layout.parameters[i].dtype)), layout.run);
+    const bool is_read = std::ranges::find(layout.parameter_of_input, i) != layout.parameter_of_input.end();
+    text += is_read ? fmt::format("  {0} r{1} = *reinterpret_cast<const device {0}*>(p{1});\n", run, i)
+                    : fmt::format("  {} r{};\n", run, i);
+    if (i < formula.stores().size()) stores += fmt::format("  *reinterpret_cast<device {0}*>(p{1}) = r{1};\n", run, i);
   }
-  for (std::size_t i = 0; i < formula.stores().size(); ++i) {
-    text += fmt::format("  *p{} = v{};\n", i, formula.stores()[i].value);
-  }
-  return text + "}\n";
+  const std::string terms = terms_text(formula, layout, elements);
+  if (layout.run == 1) return text + terms + "}\n";
+  return text +
+         fmt::format("#pragma unroll\n  for (uint k = 0; k < {}; ++k) {{\n{}  }}\n{}}}\n", layout.run, terms, stores);
 }
 
 Argument arguments_of(const Formula& formula, const FormulaLayout& layout, const IndexSpace& piece) {
@@ -137,7 +159,7 @@ Argument arguments_of(const Formula& formula, const FormulaLayout& layout, const
 Extent threads_of(const FormulaLayout& layout, const IndexSpace& piece) {
   const std::int64_t x = layout.rank > 0 ? piece.extents().back() : 1;
   const std::int64_t y = layout.rank > 1 ? piece.extents().end()[-2] : 1;
-  return {x, y, piece.points() / (x * y)};
+  return {x / layout.run, y, piece.points() / (x * y)};
 }
 
 }  // namespace anymetal::ops

@@ -21,6 +21,9 @@ struct FormulaLayout {
   };
 
   std::size_t rank = 0;
+  /// How many neighbours a thread takes, in one access to each parameter that moves. None has `Step::Any` if it is
+  /// not 1.
+  std::int64_t run = 1;
   /// The stores, then the inputs that are not stored too.
   std::vector<Parameter> parameters;
   std::vector<std::size_t> parameter_of_input;

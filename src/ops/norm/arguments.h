@@ -2,6 +2,8 @@
 #ifndef ANYMETAL_OPS_NORM_ARGUMENTS_H
 #define ANYMETAL_OPS_NORM_ARGUMENTS_H
 
+enum { most_held_quads = 8 };
+
 // The walk's operands are the input, the mask, the result, and how many elements of the row are visible.
 struct SoftmaxArguments {
   long length;

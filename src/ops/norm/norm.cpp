@@ -54,7 +54,12 @@ Tensor normalize(std::string_view op, const Tensor& x, const std::optional<Tenso
                                 Argument::bytes_of(walk),
                                 Argument::bytes_of(arguments)};
   };
-  ops::Teams(x.device(), rows, arguments.length, {arguments.step}).emit("norm/norm.metal", "norm", constants, operands);
+  const bool is_dense = ops::has_aligned_quads(x) && ops::has_aligned_quads(result.target()) &&
+                        ops::has_aligned_quads(weight.value_or(x)) && ops::has_aligned_quads(bias.value_or(x));
+  constexpr std::string_view file = "norm/norm.metal";
+  if (!is_dense || !ops::emit_held_rows(x.device(), rows, arguments.length, file, "norm_held", constants, operands)) {
+    ops::Teams(x.device(), rows, arguments.length, {arguments.step}).emit(file, "norm", constants, operands);
+  }
   return result.finish();
 }
 

@@ -10,6 +10,7 @@
 #include "ops/common/kernels.h"
 #include "ops/common/result.h"
 #include "ops/common/teams.h"
+#include "ops/common/tuned.h"
 
 namespace anymetal {
 namespace {
@@ -22,6 +23,7 @@ float ops::shrink_for(float scale) {
 
 void ops::emit_softmax(const SoftmaxProblem& problem) {
   const Tensor& x = problem.x;
+  if (emit_tuned(x.device(), problem, {{backend::Kind::Cpu, emit_cpu_softmax}})) return;
   const std::size_t axis = problem.axis;
   const std::int64_t length = x.shape()[axis];
   IndexSpace rows(rows_along(x.shape(), axis));
@@ -41,11 +43,14 @@ void ops::emit_softmax(const SoftmaxProblem& problem) {
                                    .gain = problem.gain};
   const Constants constants{
       {"input_type", type_code(x)}, {"mask_type", type_code(problem.mask)}, {"result_type", type_code(problem.out)}};
-  Teams(x.device(), rows, length, {arguments.step})
-      .emit("norm/softmax.metal", "softmax", constants, [&](const Walk& walk) {
-        return std::vector<Operand>{x, bound_if(problem.mask), problem.out, Argument::bytes_of(walk),
-                                    Argument::bytes_of(arguments)};
-      });
+  const auto operands = [&](const Walk& walk) {
+    return std::vector<Operand>{x, bound_if(problem.mask), problem.out, Argument::bytes_of(walk),
+                                Argument::bytes_of(arguments)};
+  };
+  const bool is_dense = axis + 1 == x.rank() && has_aligned_quads(x) && has_aligned_quads(problem.out);
+  if (is_dense && emit_held_rows(x.device(), rows, length, "norm/softmax.metal", "softmax_held", constants, operands))
+    return;
+  Teams(x.device(), rows, length, {arguments.step}).emit("norm/softmax.metal", "softmax", constants, operands);
 }
 
 std::optional<Tensor> ops::checked_mask(const Checks& checks, const std::optional<Tensor>& mask, float scale,

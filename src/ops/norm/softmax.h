@@ -21,6 +21,7 @@ struct SoftmaxProblem {
 };
 
 void emit_softmax(const SoftmaxProblem& problem);
+bool emit_cpu_softmax(const SoftmaxProblem& problem);
 
 /// A power of two that keeps `scale` and a mask from overflowing the scores that are held times it.
 float shrink_for(float scale);

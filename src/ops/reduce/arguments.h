@@ -17,4 +17,19 @@ struct ReduceArguments {
   float divisor;  // Of a sum with a floating result.
 };
 
+enum { column_sharers = 8 };
+
+// For matrices whose `length` rows, `step` elements apart, are folded into one. A single column is dense itself. The
+// result is [matrices, parts, columns].
+struct DenseReduceArguments {
+  long matrix_step;
+  long length;
+  long step;
+  long columns;
+  long part_length;
+  long parts;
+  int result_type;
+  float divisor;
+};
+
 #endif

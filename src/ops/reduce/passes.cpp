@@ -7,6 +7,7 @@
 #include "ops/common/kernels.h"
 #include "ops/common/teams.h"
 #include "ops/common/tuned.h"
+#include "ops/reduce/dense.h"
 #include "support/arithmetic.h"
 
 namespace anymetal::ops {
@@ -96,14 +97,19 @@ DType partial_type(const Reduction& reduction) {
 
 }  // namespace
 
+double share_of_divisor(const Reduction& reduction, std::int64_t part_length) {
+  const bool divides = reduction.folding == Folding::FloatSum && reduction.divisor > 1;
+  return static_cast<double>(divides ? std::bit_ceil(static_cast<std::uint64_t>(part_length)) : 1);
+}
+
 void emit_reduction(const Reduction& reduction) {
-  const auto [x, factors, out, folding, divisor] = with_fewest_axes(reduction);
+  const Reduction simplified = with_fewest_axes(reduction);
+  if (emit_dense_reduction(simplified)) return;
+  const auto& [x, factors, out, folding, divisor] = simplified;
   const Pass pass(x, factors);
   if (pass.parts() == 1 && x.rank() == out.rank() + 1)
     return pass.emit("reduce", expand_dims(out, -1), folding, divisor);
-  // Each pass takes its share of a mean's division, so that partial results stay in range. A power of two is exact.
-  const bool divides = folding == Folding::FloatSum && divisor > 1;
-  const auto share = static_cast<double>(divides ? std::bit_ceil(static_cast<std::uint64_t>(pass.part_length())) : 1);
+  const double share = share_of_divisor(simplified, pass.part_length());
   const Tensor partials = pass.make_partials(partial_type(reduction));
   pass.emit("reduce", partials, folding, share);
   emit_reduction({partials, std::nullopt, out, folding, divisor / share});

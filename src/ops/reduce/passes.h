@@ -20,6 +20,10 @@ struct Reduction {
 
 void emit_reduction(const Reduction& reduction);
 
+/// A pass over parts takes its share of a mean's division, so that partial results stay in range. It is a power of two,
+/// and so exact.
+double share_of_divisor(const Reduction& reduction, std::int64_t part_length);
+
 /// The index of the minimum or maximum along the one axis that `x` has more than `out`.
 void emit_find_extreme(const Reduction& reduction);
 bool emit_cpu_argmax(const Reduction& reduction);

@@ -4,7 +4,7 @@ Each family gives rows of two kinds. `*_shapes` run in every layout, tuned and n
 cost compiles and shapes do not. `*_types` run once, and take each op through each of its types.
 """
 
-from itertools import cycle
+from itertools import cycle, product
 
 import numpy as np
 from op_types import BF16, BOOL, F16, F32, FLOATS, I8, I32, I64, INTEGERS, TYPES, U8, U64, Draw, limits, narrow
@@ -12,6 +12,7 @@ from table_rows import Row, Weights, planted
 
 INF, NAN = np.inf, np.nan
 REDUCTIONS = ["sum", "prod", "mean", "mean_of_squares", "min", "max", "all", "any", "argmin", "argmax"]
+HELD_ROWS = [(2, 3, 64), (3, 2052), (32_768,)]  # They fit in a threadgroup's registers.
 POOLS = ["max_pool", "sum_pool", "avg_pool"]
 
 
@@ -86,6 +87,15 @@ def reduction_shapes(draw):
             changes += [(4, -INF), (5, INF), (6, 0.0), ((6, slice(0, None, 2)), -0.0)]
             yield Row(op, planted(np.ones((7, columns), F32), *changes), 1)
     yield from (Row(op, draw.integers(300_001)) for op in ("argmin", "argmax"))  # Ties in every part of a long row.
+    # Dense rows and columns that split into fours have kernels of their own, in one part and in several.
+    dense = [((5, 64), 1), ((2, 40_004), 1), ((3, 19, 68), 1), ((2100, 132), 0), ((64, 1024), None)]
+    for op in ("sum", "mean", "min", "max"):
+        yield from (Row(op, data(op, shape), axis) for shape, axis in dense)
+        changes = [((0, 3), -NAN), ((1, -1), NAN), ((2, 2), INF), ((3, [0, 5]), [-INF, INF]), (4, -INF), (5, 0.0)]
+        special = planted(np.ones((64, 68), F32), *changes, ((5, slice(0, None, 2)), -0.0))
+        yield from (Row(op, special, 1), Row(op, special.T.copy(), 0))
+    for shape, axis in [((2, 64), 1), ((2, 40_000), 1), ((1000, 64), 0)]:  # The sums overflow, and the means do not.
+        yield Row("mean", np.full(shape, 2.0**127, F32), axis)
 
 
 def reduction_types(draw):
@@ -101,6 +111,8 @@ def reduction_types(draw):
             else:
                 x[0], x[1], x[2], x[3, 1:] = *limits(dtype), 0, 0
             yield Row(op, x, 1)
+    for dtype, op in product((F16, BF16), ("mean", "max")):
+        yield from (Row(op, draw.normal(68, 68, dtype=dtype, shift=1), axis) for axis in (0, 1))
     for dtype in (F16, BF16):  # A 16-bit sum would stall, or overflow.
         yield from (
             Row("sum", np.ones((8, 300), dtype) * dtype.type(9), 1),
@@ -110,7 +122,7 @@ def reduction_types(draw):
 
 def norm_shapes(draw):
     x = draw.normal
-    for shape in [(1,), (70, 3), (2, 3, 33), (3, 4097), (100_001,), (0, 8), (3, 0)]:
+    for shape in [(1,), (70, 3), (2, 3, 33), (3, 4097), (100_001,), (0, 8), (3, 0), *HELD_ROWS]:
         yield Row("softmax", x(*shape, scale=5))
         yield Row("rms_norm", x(*shape), x(shape[-1]), 0.25)
         yield Row("layer_norm", x(*shape, shift=1), x(shape[-1]), x(shape[-1]), 0.25)
@@ -125,8 +137,9 @@ def norm_shapes(draw):
     yield Row("softmax", planted(np.full((2, 40), -INF, F32), ((0, 9), NAN)))
     yield from (Row(op, x(3, 33)) for op in ("rms_norm", "layer_norm"))
     yield from (Row("layer_norm", x(3, 33), x(33)), Row("layer_norm", x(3, 33), None, x(33)))
-    yield Row("layer_norm", x(3, 33, shift=1e4))  # mean(x * x) - mean(x)^2 would cancel.
-    yield from (Row(op, planted(x(3, 33), (0, 0), ((1, 4), NAN))) for op in ("rms_norm", "layer_norm"))
+    for n in (33, 68):
+        yield Row("layer_norm", x(3, n, shift=1e4))  # mean(x * x) - mean(x)^2 would cancel.
+        yield from (Row(op, planted(x(3, n), (0, 0), ((1, 4), NAN))) for op in ("rms_norm", "layer_norm"))
 
 
 def norm_types(draw):
@@ -134,12 +147,12 @@ def norm_types(draw):
         x, weight, bias = draw.normal(5, 33, dtype=dtype), draw.normal(33, dtype=other), draw.normal(33, dtype=other)
         yield Row("softmax", x, scale=3, mask=bias)
         yield from (Row("rms_norm", x, weight), Row("layer_norm", x, weight, bias))
-    for dtype in FLOATS:
-        zeros, ones = np.zeros(33, dtype), np.ones(33, dtype)
-        yield Row("softmax", draw.spread(9, 33, dtype=dtype), mask=zeros)
+    for dtype, n in product(FLOATS, (33, 68)):
+        zeros, ones = np.zeros(n, dtype), np.ones(n, dtype)
+        yield Row("softmax", draw.spread(9, n, dtype=dtype), mask=zeros)
         # The squares of these leave the type's range.
         for scale in (1e4, 1e-4) if dtype == F16 else (1e30, 1e-30):
-            x = draw.normal(5, 33, dtype=dtype, scale=scale)
+            x = draw.normal(5, n, dtype=dtype, scale=scale)
             yield from (Row("rms_norm", x, ones, 0.0), Row("layer_norm", x, ones, zeros, 0.0))
 
 
