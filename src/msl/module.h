@@ -54,7 +54,7 @@ struct CudaLaunchInfo {
 };
 
 /// Bundles record this. Raise it with any change to the entry point's parameters, or to the variants that they hold.
-inline constexpr std::uint32_t cuda_abi_version = 1;
+inline constexpr std::uint32_t cuda_abi_version = 2;
 static_assert(sizeof(CudaLaunchInfo) == 160, "a new layout needs a new cuda_abi_version");
 
 /// C++ for one kernel, which the host's compiler or NVRTC turns into code.

@@ -35,6 +35,47 @@ TEST_P(CommandBuffers, AOneShotRunsOnceAndLetsGoOfItsBuffers) {
   EXPECT_EQ(download(result), Words{5});
 }
 
+// On CUDA a kernel may start while its predecessor runs. No load may move ahead of its wait, whatever its pointer
+// promises.
+TEST_P(CommandBuffers, AKernelSeesAllThatASlowPredecessorWrote) {
+  const Library library = device().library(R"(
+      kernel void slow(device uint* word, constant uint& rounds) {
+        uint value = *word;
+        for (uint i = 0; i < rounds; ++i) value = (value ^ value >> 7) * 2654435761u + 1;
+        *word = value;
+      }
+      kernel void idle(const device uint* word, device uint* seen, uint i [[thread_position_in_grid]]) {
+        if (i > 0) *seen = *word;
+      }
+      kernel void look(const device uint* __restrict word, constant uint& same, device uint* __restrict seen) {
+        seen[0] = *word;
+        seen[1] = same;
+      })");
+  constexpr std::uint32_t rounds = 20000;
+  constexpr std::size_t links = 8;
+  const Buffer word = device().upload(Words{1});
+  const Buffer seen = device().allocate(8 * links);
+  const CommandBuffer commands(device());
+  for (std::size_t link = 0; link < links; ++link) {
+    commands.dispatch(library.pipeline("slow"), {word, rounds}, {.threads = {1}});
+    order(commands);
+    if (link % 2 == 1) commands.dispatch(library.pipeline("idle"), {word, seen.range(8 * link, 8)}, {.threads = {1}});
+    order(commands);
+    commands.dispatch(library.pipeline("look"), {word, word, seen.range(8 * link, 8)}, {.threads = {1}});
+    order(commands);
+  }
+  std::uint32_t value = 1;
+  for (int replay = 0; replay < 3; ++replay) {
+    Words expected;
+    for (std::size_t link = 0; link < links; ++link) {
+      for (std::uint32_t i = 0; i < rounds; ++i) value = (value ^ value >> 7) * 2654435761U + 1;
+      expected.insert(expected.end(), 2, value);
+    }
+    device().stream().submit(commands);
+    EXPECT_EQ(download(seen), expected);
+  }
+}
+
 TEST_P(CommandBuffers, AReusableOneKeepsItsBuffersAndItsData) {
   const Buffer total = device().upload(Words{0});
   const CommandBuffer commands(device());

@@ -7,11 +7,13 @@
 
 namespace anymetal::cuda {
 
+constexpr int first_with_dependent_launch = 90;
+
 Function::Function(const Gpu& gpu, const std::string& cubin, std::string name, msl::CudaVariant variant,
-                   std::uint32_t early_reads)
+                   std::optional<std::uint32_t> early_reads)
     : name_(std::move(name)),
       variant_(std::move(variant)),
-      early_reads_(early_reads),
+      early_reads_(gpu.architecture >= first_with_dependent_launch ? early_reads : std::nullopt),
       multiprocessors_(gpu.info.compute_units) {
   const ContextScope scope(gpu.context);
   const std::string action = fmt::format("load kernel '{}'", name_);

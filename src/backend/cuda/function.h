@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 
 #include "backend/compiler.h"
@@ -11,9 +12,9 @@ namespace anymetal::cuda {
 /// A cubin, loaded. It is what `specialize` gives, and what a KernelCall launches.
 class Function final : public backend::Kernel {
  public:
-  /// `early_reads` is that of backend::NativeSource.
+  /// `early_reads` is that of backend::NativeSource, or none if the kernel does not wait for its predecessor itself.
   Function(const Gpu& gpu, const std::string& cubin, std::string name, msl::CudaVariant variant,
-           std::uint32_t early_reads = 0);
+           std::optional<std::uint32_t> early_reads = 0);
 
   backend::KernelLimits limits() const override { return limits_; }
   const Kernel& specialize(const backend::Command& command) const override;
@@ -21,7 +22,8 @@ class Function final : public backend::Kernel {
   FunctionObject* handle() const { return function_; }
   const std::string& name() const { return name_; }
   const msl::CudaVariant& variant() const { return variant_; }
-  std::uint32_t early_reads() const { return early_reads_; }
+  /// None if it must not start before its predecessor has ended.
+  std::optional<std::uint32_t> early_reads() const { return early_reads_; }
 
   /// At least as many as can run at once. More do no harm, since blocks never wait for each other.
   unsigned blocks_to_fill_gpu(std::uint32_t threads_per_block) const;
@@ -29,7 +31,7 @@ class Function final : public backend::Kernel {
  private:
   std::string name_;
   msl::CudaVariant variant_;
-  std::uint32_t early_reads_;
+  std::optional<std::uint32_t> early_reads_;
   std::uint32_t multiprocessors_;
   Owned<ModuleObject> module_;
   FunctionObject* function_ = nullptr;

@@ -72,10 +72,9 @@ std::unique_ptr<backend::Kernel> load_kernel(Gpu& gpu, std::shared_ptr<const msl
 }
 
 std::unique_ptr<backend::Kernel> load_kernel(Gpu& gpu, const backend::NativeSource& source) {
-  constexpr int first_with_dependent_launch = 90;
   return std::make_unique<Function>(gpu, compile_native(source, gpu.architecture, gpu.cache), source.info.name,
                                     msl::CudaVariant{},
-                                    gpu.architecture >= first_with_dependent_launch ? source.early_reads : 0);
+                                    source.early_reads != 0 ? std::optional(source.early_reads) : std::nullopt);
 }
 
 KernelCall::KernelCall(const backend::Command& command) {
@@ -91,14 +90,14 @@ KernelCall::KernelCall(const backend::Command& command) {
 void KernelCall::set_arguments(const backend::Command& command, const Function& function) {
   const auto& dispatch = std::get<backend::Dispatch>(command.action);
   const std::uint32_t block_bytes = function.variant().value_block_bytes;
-  may_start_early_ = function.early_reads() != 0;
+  may_start_early_ = function.early_reads().has_value();
   for (std::size_t i = 0; i < dispatch.parameters; ++i) {
     const backend::Binding& binding = command.bindings[i];
     addresses_.at(i) = binding.is_inline ? binding.offset : address_of(binding);
     arguments_[i] = &addresses_[i];
     if (binding.is_inline) in_block_ |= 1U << i;
     if (binding.is_inline && block_bytes == 0) arguments_[i] = const_cast<std::byte*>(dispatch.inline_bytes(binding));
-    const bool read_early = (function.early_reads() >> i & 1U) != 0;
+    const bool read_early = (function.early_reads().value_or(0) >> i & 1U) != 0;
     if (read_early && binding.memory != nullptr && !binding.frozen) may_start_early_ = false;
   }
 

@@ -24,9 +24,20 @@ ANYMETAL_INLINE const void* value_or_buffer(const void* argument, bool is_offset
 
 extern __shared__ __attribute__((aligned(16))) unsigned char threadgroup_memory[];
 
+/// Dependent launch: a graph may start a kernel while its predecessor still runs, which hides the time to launch it.
+/// Every thread must wait before it touches memory, and must not leave earlier: the next kernel waits for this one
+/// only.
+ANYMETAL_INLINE void take_turn() {
+#if __CUDA_ARCH__ >= 900
+  asm volatile("griddepcontrol.launch_dependents;");
+  asm volatile("griddepcontrol.wait;" ::: "memory");
+#endif
+}
+
 /// An edge group uses the first threads of its block, so that its SIMD groups are packed as Metal packs them.
 template <bool FlatGrid, class Run>
 ANYMETAL_INLINE void run_thread(const LaunchInfo& launch, Run run) {
+  take_turn();
   Size group(blockIdx.x, blockIdx.y, blockIdx.z);
   if (FlatGrid) {
     const unsigned row = blockIdx.x / launch.groups[0];
@@ -51,6 +62,7 @@ ANYMETAL_INLINE unsigned advance(unsigned& position, unsigned count, unsigned st
 /// For an indirect dispatch, whose groups are all full. Block b runs the groups b, b + gridDim.x, ..., x fastest.
 template <class Run>
 ANYMETAL_INLINE void run_groups(const LaunchInfo& launch, const unsigned* counts, Run run) {
+  take_turn();
   struct {
     unsigned threads[3], group_size[3], groups[3];
   } grid;
