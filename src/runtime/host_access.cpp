@@ -2,10 +2,12 @@
 
 #include <algorithm>
 #include <cstring>
+#include <optional>
 
 #include "runtime/device_state.h"
 #include "runtime/immediate_work.h"
 #include "support/arithmetic.h"
+#include "support/thread_pool.h"
 
 namespace anymetal::runtime {
 namespace {
@@ -40,24 +42,48 @@ std::byte* direct_address(const Block& block, const Buffer& buffer) {
   return block.memory->host == nullptr || block.memory->mirrored ? nullptr : block.memory->host + buffer.offset();
 }
 
-/// Cuts a transfer into chunks that take turns in the halves of one host-visible buffer, so that the host fills or
-/// drains one while the device copies the other.
+/// Cuts a transfer into chunks that take turns in the slots of one host-visible buffer, so that the host fills or
+/// drains one while the device copies others.
 class Staging {
  public:
   Staging(DeviceState& device, std::size_t total)
-      : total_(total), buffer_(device.allocate_staging(std::min(total, 2 * chunk_bytes))) {}
+      : total_(total),
+        slots_(total >= large_bytes ? 4 : 2),
+        buffer_(device.allocate_staging(std::min(total, slots_ * chunk_bytes))) {
+    // One core copies at a fraction of the speed of the bus.
+    constexpr unsigned most_threads = 8;
+    if (total >= large_bytes) pool_.emplace(std::min(most_threads, device.options().threads.value()));
+  }
 
   std::size_t chunks() const { return ceil_div(total_, chunk_bytes); }
+  std::size_t slots() const { return slots_; }
   static std::size_t offset(std::size_t chunk) { return chunk * chunk_bytes; }
   std::size_t size(std::size_t chunk) const { return std::min(chunk_bytes, total_ - offset(chunk)); }
-  Buffer buffer(std::size_t chunk) const { return buffer_.range(offset(chunk % 2), size(chunk)); }
-  std::byte* bytes(std::size_t chunk) const { return buffer_.allocation()->block().memory->host + offset(chunk % 2); }
+  Buffer buffer(std::size_t chunk) const { return buffer_.range(offset(chunk % slots_), size(chunk)); }
+
+  void fill(std::size_t chunk, const std::byte* whole) { copy(bytes(chunk), whole + offset(chunk), size(chunk)); }
+  void drain(std::size_t chunk, std::byte* whole) { copy(whole + offset(chunk), bytes(chunk), size(chunk)); }
 
  private:
   static constexpr std::size_t chunk_bytes = 4 << 20;
+  static constexpr std::size_t large_bytes = 32 << 20;
+
+  std::byte* bytes(std::size_t chunk) const {
+    return buffer_.allocation()->block().memory->host + offset(chunk % slots_);
+  }
+
+  void copy(std::byte* target, const std::byte* source, std::size_t size) {
+    const auto copy_range = [=](std::int64_t begin, std::int64_t end) {
+      std::memcpy(target + begin, source + begin, static_cast<std::size_t>(end - begin));
+    };
+    const auto count = static_cast<std::int64_t>(size);
+    pool_ ? pool_->parallel_ranges(count, copy_range) : copy_range(0, count);
+  }
 
   std::size_t total_;
+  std::size_t slots_;
   Buffer buffer_;
+  std::optional<ThreadPool> pool_;
 };
 
 void flush(StreamState& stream) {
@@ -93,10 +119,10 @@ void write_from_host(StreamState& stream, std::span<const std::byte> host, const
   }
   lock.unlock();
 
-  const Staging staging(device, host.size());
+  Staging staging(device, host.size());
   for (std::size_t chunk = 0; chunk < staging.chunks(); ++chunk) {
-    if (chunk >= 2) wait_for_uses(staging.buffer(chunk), true, {});
-    std::memcpy(staging.bytes(chunk), host.data() + Staging::offset(chunk), staging.size(chunk));
+    if (chunk >= staging.slots()) wait_for_uses(staging.buffer(chunk), true, {});
+    staging.fill(chunk, host.data());
     stream.add_copy(staging.buffer(chunk), target.range(Staging::offset(chunk), staging.size(chunk)), {});
     // Staging memory can be used again only once its batch has ended. Small updates may share one.
     constexpr std::size_t small = 64 << 10;
@@ -119,7 +145,7 @@ void read_to_host(StreamState& stream, const Buffer& source, std::span<std::byte
   const std::vector<Use> writers = block.history->uses_of(range_of(source)).writers;
   lock.unlock();
 
-  const Staging staging(device, host.size());
+  Staging staging(device, host.size());
   const auto request = [&](std::size_t chunk) {
     stream.add_copy(source.range(Staging::offset(chunk), staging.size(chunk)), staging.buffer(chunk), {});
     flush(stream);
@@ -128,7 +154,7 @@ void read_to_host(StreamState& stream, const Buffer& source, std::span<std::byte
   for (std::size_t chunk = 0; chunk < staging.chunks(); ++chunk) {
     if (chunk + 1 < staging.chunks()) request(chunk + 1);
     report_failure_among(wait_for_uses(staging.buffer(chunk), false, {}));
-    std::memcpy(host.data() + Staging::offset(chunk), staging.bytes(chunk), staging.size(chunk));
+    staging.drain(chunk, host.data());
   }
   // The copies inherit only a failure that is news.
   report_failure_among(writers);
