@@ -2,6 +2,8 @@
 #ifndef ANYMETAL_OPS_ATTENTION_ARGUMENTS_H
 #define ANYMETAL_OPS_ATTENTION_ARGUMENTS_H
 
+enum { most_attending_groups = 8 };  // SIMD groups for one query, in the MSL kernel.
+
 struct AttentionArguments {
   unsigned int tokens;
   unsigned int heads;

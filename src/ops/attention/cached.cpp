@@ -2,12 +2,14 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <cmath>
 
 #include "ops/attention/flash.h"
 #include "ops/common/checks.h"
 #include "ops/common/kernels.h"
 #include "ops/common/tuned.h"
+#include "support/arithmetic.h"
 #include "tensor/footprint.h"
 
 namespace anymetal {
@@ -15,9 +17,9 @@ namespace {
 
 constexpr std::int64_t max_head_size = 256;
 
-Pipeline kernel_for(const ops::AttentionProblem& problem, std::string_view name) {
+Pipeline kernel_for(const ops::AttentionProblem& problem, std::string_view name, const Constants& constants = {}) {
   return ops::built_in(problem.out.device(), "attention/cached.metal",
-                       fmt::format("{}_{}", name, name_of(problem.cache.keys.dtype())));
+                       fmt::format("{}_{}", name, name_of(problem.cache.keys.dtype())), constants);
 }
 
 /// Fills the cache, and returns the rotated queries.
@@ -51,17 +53,24 @@ ops::HeadsProblem as_heads(const ops::AttentionProblem& problem, const Tensor& r
           .position = problem.position};
 }
 
-void emit_in_two_steps(const ops::AttentionProblem& problem) {
+/// Without `rotated` queries, the kernel rotates its one token and fills the cache itself.
+void emit_attend(const ops::AttentionProblem& problem, const std::optional<Tensor>& rotated) {
+  const ops::AttentionArguments& arguments = problem.arguments;
+  const Pipeline attend = kernel_for(problem, "attend", {{"takes_new_token", !rotated}});
+  const auto simd_groups = std::min<std::int64_t>(ops::most_attending_groups, ceil_div(arguments.capacity, 32));
+  tensor::emit_dispatch(
+      attend,
+      {rotated.value_or(problem.queries), problem.keys, problem.values, problem.position, problem.rope_table,
+       problem.cache.keys, problem.cache.values, problem.out, Argument::bytes_of(arguments)},
+      {.groups = {arguments.heads, arguments.tokens}, .group_size = {ops::simd_group_size(attend, 32 * simd_groups)}});
+}
+
+void emit_portable_attention(const ops::AttentionProblem& problem) {
+  if (problem.arguments.tokens == 1) return emit_attend(problem, std::nullopt);
   const Tensor rotated = emit_rotate_and_store(problem);
   const ops::HeadsProblem heads = as_heads(problem, rotated);
   if (ops::emit_tuned(rotated.device(), heads, {{backend::Kind::Cuda, ops::emit_cuda_flash_attention}})) return;
-  if (ops::emit_flash_attention(heads)) return;
-  const ops::AttentionArguments& arguments = problem.arguments;
-  const Pipeline attend = kernel_for(problem, "attend");
-  tensor::emit_dispatch(
-      attend,
-      {rotated, problem.position, problem.cache.keys, problem.cache.values, problem.out, Argument::bytes_of(arguments)},
-      {.groups = {arguments.heads, arguments.tokens}, .group_size = {ops::simd_group_size(attend, 32)}});
+  if (!ops::emit_flash_attention(heads)) emit_attend(problem, rotated);
 }
 
 void check_cache(const ops::Checks& checks, const KvCache& cache) {
@@ -137,7 +146,7 @@ Tensor cached_attention(const Tensor& queries, const Tensor& keys, const Tensor&
   if (tokens > 0 && !ops::emit_tuned(device, problem,
                                      {{backend::Kind::Cpu, ops::emit_cpu_attention},
                                       {backend::Kind::Cuda, ops::emit_cuda_decode_attention}})) {
-    emit_in_two_steps(problem);
+    emit_portable_attention(problem);
   }
   return problem.out;
 }

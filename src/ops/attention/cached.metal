@@ -6,6 +6,10 @@
 using namespace metal;
 
 constant uint max_head_size = 256;
+constant uint lane_columns = max_head_size / 32;
+
+// Whether `attend` does the work of `rotate_and_store` too, as it can for one token.
+constant bool takes_new_token [[function_constant(0)]];
 
 // The token's place in the cache, or the capacity if it has none.
 inline uint place_of(uint token, int first_position, uint capacity) {
@@ -51,36 +55,20 @@ kernel void rotate_and_store(const device float* queries, const device float* ke
   value_cache[target + distance] = T(value[distance]);
 }
 
-// One SIMD group per head and token, with a running softmax over 32 keys at a time. Each lane scores one key, then
-// sums its own columns of the values.
-template <class T>
-kernel void attend(const device float* rotated_queries, const device int* position, const device T* key_cache,
-                   const device T* value_cache, device float* out, constant AttentionArguments& arguments,
-                   uint2 group [[threadgroup_position_in_grid]], uint lane [[thread_index_in_simdgroup]]) {
-  threadgroup float weights[32];
-  const uint head_size = arguments.head_size;
-  const ulong head_start = (ulong(group.y) * arguments.heads + group.x) * head_size;
-  const uint place = place_of(group.y, *position, arguments.capacity);
-  if (place == arguments.capacity) {
-    for (uint column = lane; column < head_size; column += 32) out[head_start + column] = NAN;
-    return;
-  }
-  const device float* query = rotated_queries + head_start;
-  const ulong cache_start = ulong(group.x / (arguments.heads / arguments.kv_heads)) * arguments.capacity * head_size;
-  const float scale = rsqrt(float(head_size));
+// A softmax over the keys that one SIMD group has seen. Each lane has its own columns of the weighted values.
+struct RunningSoftmax {
+  float largest;
+  float total;
+  float sums[lane_columns];
 
-  float largest = -FLT_MAX;
-  float total = 0;
-  float sums[max_head_size / 32] = {};
-  for (uint first = 0; first <= place; first += 32) {
-    const uint count = min(32u, place + 1 - first);
-    const ulong tile_start = cache_start + ulong(first) * head_size;
+  // Each lane scores one of `count` keys. `weights` is this SIMD group's own.
+  template <class Rows>
+  void add(const threadgroup float* query, Rows keys, Rows values, uint count, uint head_size, threadgroup float* weights, uint lane) {
     float score = -INFINITY;
     if (lane < count) {
-      const device T* key = key_cache + tile_start + lane * head_size;
       score = 0;
-      for (uint column = 0; column < head_size; ++column) score = fma(query[column], float(key[column]), score);
-      score *= scale;
+      for (uint column = 0; column < head_size; ++column) score = fma(query[column], float(keys[lane * head_size + column]), score);
+      score *= rsqrt(float(head_size));
     }
     const float new_largest = max(largest, simd_max(score));
     const float correction = exp(largest - new_largest);
@@ -90,15 +78,82 @@ kernel void attend(const device float* rotated_queries, const device int* positi
 
     weights[lane] = weight;
     simdgroup_barrier(mem_flags::mem_threadgroup);
-    for (uint i = 0; i < max_head_size / 32 && lane + 32 * i < head_size; ++i) {
-      const device T* value = value_cache + tile_start + lane + 32 * i;
+#pragma unroll
+    for (uint i = 0; i < lane_columns; ++i) {
+      const uint column = lane + 32 * i;
+      if (column >= head_size) break;
       sums[i] *= correction;
-      for (uint key = 0; key < count; ++key) sums[i] = fma(weights[key], float(value[key * head_size]), sums[i]);
+      for (uint key = 0; key < count; ++key) sums[i] = fma(weights[key], float(values[key * head_size + column]), sums[i]);
     }
     simdgroup_barrier(mem_flags::mem_threadgroup);
   }
-  for (uint i = 0; i < max_head_size / 32 && lane + 32 * i < head_size; ++i) {
-    out[head_start + lane + 32 * i] = sums[i] / total;
+};
+
+// A group for each head and token, whose SIMD groups share out the keys in runs of 32.
+template <class T>
+kernel void attend(const device float* queries, const device float* keys, const device float* values,
+                   const device int* position, const device float* rope_table, device T* key_cache,
+                   device T* value_cache, device float* out, constant AttentionArguments& arguments,
+                   uint2 group [[threadgroup_position_in_grid]], uint lane [[thread_index_in_simdgroup]],
+                   uint simd_group [[simdgroup_index_in_threadgroup]], uint simd_groups [[simdgroups_per_threadgroup]]) {
+  threadgroup float query[max_head_size];
+  threadgroup T new_key[max_head_size];
+  threadgroup T new_value[max_head_size];
+  threadgroup float weights[most_attending_groups][32];
+  threadgroup float2 largest_and_total[most_attending_groups];
+  threadgroup float sums[most_attending_groups][max_head_size];
+  const uint head_size = arguments.head_size;
+  const uint member = 32 * simd_group + lane;
+  const ulong head_start = (ulong(group.y) * arguments.heads + group.x) * head_size;
+  const uint place = place_of(group.y, *position, arguments.capacity);
+  if (place == arguments.capacity) {
+    for (uint column = member; column < head_size; column += 32 * simd_groups) out[head_start + column] = NAN;
+    return;
+  }
+  const uint sharers = arguments.heads / arguments.kv_heads;
+  const uint kv_start = group.x / sharers * head_size;
+  key_cache += ulong(kv_start) * arguments.capacity;
+  value_cache += ulong(kv_start) * arguments.capacity;
+
+  for (uint pair = member; pair < head_size / 2; pair += 32 * simd_groups) {
+    const uint distance = arguments.pair_distance;
+    const uint2 columns = uint2(0, distance) + pair * arguments.pair_step;
+    const device float* source = queries + head_start + columns.x;
+    const device float* angle = rope_table + ulong(place) * head_size + 2 * pair;
+    const float2 query_pair = takes_new_token ? rotated(source, distance, angle) : float2(source[0], source[distance]);
+    query[columns.x] = query_pair.x;
+    query[columns.y] = query_pair.y;
+    if (!takes_new_token) continue;
+    const float2 key_pair = rotated(keys + kv_start + columns.x, distance, angle);
+    for (uint i = 0; i < 2; ++i) {
+      new_key[columns[i]] = T(key_pair[i]);
+      new_value[columns[i]] = T(values[kv_start + columns[i]]);
+      if (group.x % sharers != 0) continue;
+      key_cache[ulong(place) * head_size + columns[i]] = new_key[columns[i]];
+      value_cache[ulong(place) * head_size + columns[i]] = new_value[columns[i]];
+    }
+  }
+  threadgroup_barrier(mem_flags::mem_threadgroup);
+
+  // Another group may be writing the new key and value, so each takes them from its own memory.
+  RunningSoftmax running = {-FLT_MAX};
+  const uint cached = takes_new_token ? place : place + 1;
+  if (takes_new_token && simd_group == simd_groups - 1) running.add(query, &new_key[0], &new_value[0], 1, head_size, weights[simd_group], lane);
+  for (uint first = 32 * simd_group; first < cached; first += 32 * simd_groups) {
+    const ulong start = ulong(first) * head_size;
+    running.add(query, key_cache + start, value_cache + start, min(32u, cached - first), head_size, weights[simd_group], lane);
+  }
+  if (lane == 0) largest_and_total[simd_group] = float2(running.largest, running.total);
+#pragma unroll
+  for (uint i = 0; i < lane_columns; ++i) sums[simd_group][lane + 32 * i] = running.sums[i];
+  threadgroup_barrier(mem_flags::mem_threadgroup);
+
+  float largest = -FLT_MAX;
+  for (uint i = 0; i < simd_groups; ++i) largest = max(largest, largest_and_total[i].x);
+  for (uint column = member; column < head_size; column += 32 * simd_groups) {
+    float2 sum_and_total = float2(0.0f);
+    for (uint i = 0; i < simd_groups; ++i) sum_and_total += exp(largest_and_total[i].x - largest) * float2(sums[i][column], largest_and_total[i].y);
+    out[head_start + column] = sum_and_total.x / sum_and_total.y;
   }
 }
 
