@@ -8,5 +8,6 @@
 #include "anymetal/ops/matmul.h"
 #include "anymetal/ops/norm.h"
 #include "anymetal/ops/reduce.h"
+#include "anymetal/ops/sample.h"
 #include "anymetal/ops/window.h"
 #include "anymetal/views.h"

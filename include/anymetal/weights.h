@@ -10,24 +10,25 @@
 
 namespace anymetal {
 
-/// The quantised formats are GGUF's: blocks of 32 weights of a row share one float16 scale.
-enum class WeightFormat : std::uint8_t { F32, F16, BF16, Q8_0, Q4_0 };
+/// The quantised formats are GGUF's. In Q8_0 and Q4_0, 32 weights of a row share a scale. In Q4_K and Q6_K 256 do, and
+/// each 32 or 16 of them have a small factor of their own.
+enum class WeightFormat : std::uint8_t { F32, F16, BF16, Q8_0, Q4_0, Q4_K, Q6_K };
 
-/// "f32", "f16", "bf16", "q8_0" or "q4_0".
+/// "f32", "f16", "bf16", "q8_0", "q4_0", "q4_k" or "q6_k".
 std::string_view name_of(WeightFormat format);
 /// In any letter case. Throws ArgumentError, listing the valid names.
 WeightFormat weight_format_from_name(std::string_view name);
 
 constexpr bool is_quantized(WeightFormat format) {
-  return format == WeightFormat::Q8_0 || format == WeightFormat::Q4_0;
+  return format >= WeightFormat::Q8_0;
 }
 
-/// The weights in one block: 32, or 1 for a format that is not quantised.
+/// The weights in one block: 32 or 256, or 1 for a format that is not quantised.
 std::int64_t block_weights(WeightFormat format);
 /// The bytes of one block, as a file stores it.
 std::size_t block_bytes(WeightFormat format);
 
-/// Convert between floats and whole blocks as files store them. Quantising gives the bytes that llama.cpp gives.
+/// Convert between floats and whole blocks as files store them. Q8_0 and Q4_0 get the bytes that llama.cpp gives.
 /// `encode_weights` throws ArgumentError for a value that the format would turn into infinity or NaN.
 void encode_weights(std::span<const float> weights, WeightFormat format, std::span<std::byte> blocks);
 void decode_weights(std::span<const std::byte> blocks, WeightFormat format, std::span<float> weights);

@@ -785,6 +785,15 @@ def argmax(x: Tensor, axis: int | None = None, *, keepdims: bool = False, out: T
 def softmax(
     x: Tensor, axis: int = -1, *, scale: float = 1.0, mask: Tensor | None = None, out: Tensor | None = None
 ) -> Tensor: ...
+def sample(
+    logits: Tensor,
+    uniform: Tensor,
+    *,
+    temperature: float = 1.0,
+    top_k: int = 0,
+    top_p: float = 1.0,
+    out: Tensor | None = None,
+) -> Tensor: ...
 def rms_norm(
     x: Tensor, weight: Tensor | None = None, epsilon: float = 1e-5, *, out: Tensor | None = None
 ) -> Tensor: ...
@@ -936,4 +945,5 @@ class ModelWeights:
         top_k: int,
         top_p: float,
         seed: int | None,
+        run_ahead: bool | None = None,
     ) -> ModelContext: ...

@@ -51,7 +51,8 @@ Model load_model(nb::handle path, nb::handle device, nb::handle quantize) {
 }
 
 Context make_context(const Model& model, nb::handle capacity, nb::handle cache_dtype, nb::handle prefill_chunk,
-                     nb::handle temperature, nb::handle top_k, nb::handle top_p, nb::handle seed) {
+                     nb::handle temperature, nb::handle top_k, nb::handle top_p, nb::handle seed,
+                     nb::handle run_ahead) {
   llm::ContextOptions options;
   if (!capacity.is_none()) options.capacity = to_integer(capacity, "capacity");
   if (!cache_dtype.is_none()) options.cache_dtype = dtype_from_name(to_text(cache_dtype, "cache_dtype"));
@@ -60,6 +61,7 @@ Context make_context(const Model& model, nb::handle capacity, nb::handle cache_d
   options.sampling.top_k = to_integer(top_k, "top_k");
   options.sampling.top_p = to_float(top_p, "top_p");
   if (!seed.is_none()) options.sampling.seed = to_size(seed, "seed");
+  if (!run_ahead.is_none()) options.run_ahead = to_bool(run_ahead, "run_ahead");
   return without_gil([&] { return Context(model, options); });
 }
 
@@ -123,7 +125,7 @@ void bind_llm(nb::module_& module) {
       .def_prop_ro("quantized", &Model::is_quantized)
       .def_prop_ro("weight_bytes", &Model::weight_bytes)
       .def("context", make_context, required("capacity"), required("cache_dtype"), required("prefill_chunk"),
-           required("temperature"), required("top_k"), required("top_p"), required("seed"));
+           required("temperature"), required("top_k"), required("top_p"), required("seed"), defaulted("run_ahead"));
 }
 
 }  // namespace anymetal::python

@@ -26,6 +26,13 @@ Tensor call_layer_norm(nb::handle x, nb::handle weight, nb::handle bias, nb::han
              to_float(epsilon, "epsilon"), to_out(out));
 }
 
+Tensor call_sample(nb::handle logits, nb::handle uniform, nb::handle temperature, nb::handle top_k, nb::handle top_p,
+                   nb::handle out) {
+  const SampleOptions options{to_float(temperature, "temperature"), to_integer(top_k, "top_k"),
+                              to_float(top_p, "top_p")};
+  return run(sample, to_tensor(logits, "logits"), to_tensor(uniform, "uniform"), options, to_out(out));
+}
+
 Tensor call_matmul(nb::handle a, nb::handle b, nb::handle out) {
   return run(matmul, to_tensor(a, "a"), to_tensor(b, "b"), to_out(out));
 }
@@ -108,6 +115,9 @@ void bind_norms(nb::module_& module) {
   module.def("layer_norm", call_layer_norm, required("x"), defaulted("weight"), defaulted("bias"),
              required("epsilon") = 1e-5, nb::kw_only(), defaulted("out"),
              "(x - mean(x)) / sqrt(variance(x) + epsilon) * weight + bias along the last axis.");
+  module.def("sample", call_sample, required("logits"), required("uniform"), nb::kw_only(),
+             required("temperature") = 1.0, required("top_k") = 0, required("top_p") = 1.0, defaulted("out"),
+             "An index drawn from the softmax of each row, by a number in [0, 1) for each; -1 where there is none.");
 }
 
 void bind_products(nb::module_& module) {

@@ -43,9 +43,10 @@ struct Context::State {
       : vocabulary(model.config().vocabulary_size),
         capacity(choose_capacity(model.config(), options)),
         cache_dtype(choose_cache_dtype(model, options)),
-        sampler(options.sampling),
-        sequence(model, capacity, cache_dtype, choose_prefill_chunk(options), sampler.is_greedy()),
-        logits(static_cast<std::size_t>(vocabulary)) {}
+        sequence(model,
+                 {capacity, cache_dtype, choose_prefill_chunk(options),
+                  options.run_ahead.value_or(model.device().info().name != "cpu")},
+                 Sampler(options.sampling)) {}
 
   void require_room(std::int64_t count) const {
     if (count > capacity - sequence.length()) {
@@ -79,26 +80,20 @@ struct Context::State {
         cache_dtype == DType::Float16 ? " (a float32 cache has more range)" : "");
   }
 
-  void read_logits() {
+  std::vector<float> read_logits() {
+    std::vector<float> logits(static_cast<std::size_t>(vocabulary));
     sequence.read_logits(logits);
     require_finite(logits);
     output_checked = true;
+    return logits;
   }
 
-  // A greedy step reads only the token, yet NaN must not pass. NaN in the hidden state reaches every logit, so token 0
-  // wins. NaN or infinity in the output matrix spoils the same logits at every step, so one look finds it.
-  Token next_greedy() {
-    const Token token = sequence.likeliest();
-    if (token == 0 || !output_checked) read_logits();
-    sequence.accept_likeliest(token);
-    return token;
-  }
-
-  Token next_sampled() {
-    read_logits();
-    const Token token = sampler.sample(logits);
-    sequence.append(std::span(&token, 1));
-    return token;
+  // A step reads only the token, yet NaN must not pass. NaN in the hidden state reaches every logit, so the token is 0
+  // or -1. NaN or infinity in the output matrix spoils the same logits at every step, so one look finds it.
+  Token next() {
+    return sequence.next([this](Token token) {
+      if (token <= 0 || !output_checked) read_logits();
+    });
   }
 
   const std::int64_t vocabulary;
@@ -106,9 +101,7 @@ struct Context::State {
   const DType cache_dtype;
 
   std::mutex mutex;  // Guards the rest.
-  Sampler sampler;
   Sequence sequence;
-  std::vector<float> logits;
   bool output_checked = false;
 };
 
@@ -154,15 +147,14 @@ std::vector<float> Context::evaluate(std::span<const Token> tokens) const {
 std::vector<float> Context::logits() const {
   const std::scoped_lock lock(state_->mutex);
   state_->require_tokens();
-  state_->read_logits();
-  return state_->logits;
+  return state_->read_logits();
 }
 
 Token Context::next() const {
   const std::scoped_lock lock(state_->mutex);
   state_->require_tokens();
   state_->require_room(1);
-  return state_->sampler.is_greedy() ? state_->next_greedy() : state_->next_sampled();
+  return state_->next();
 }
 
 void Context::reset() const {

@@ -10,7 +10,7 @@ namespace anymetal::llm {
 
 Model Model::load(const std::filesystem::path& path, const Device& device, const LoadOptions& options) {
   if (options.quantize && !anymetal::is_quantized(*options.quantize)) {
-    fail<ArgumentError>("cannot quantize to {}: the choices are q4_0 and q8_0", name_of(*options.quantize));
+    fail<ArgumentError>("cannot quantize to {}: the choices are q4_k, q6_k, q4_0 and q8_0", name_of(*options.quantize));
   }
   std::error_code ignored;
   const Checkpoint checkpoint =

@@ -15,30 +15,37 @@ void write_int32(const Tensor& tensor, std::int64_t value) {
   tensor.write(std::as_bytes(std::span(&element, 1)));
 }
 
-Over last_axis() {
-  return {.axes = Axes{-1}};
+/// In shared memory, the host's side of a step needs no copy on the device.
+Tensor shared_element(const Device& device, DType dtype) {
+  return {device.allocate(size_of(dtype), Storage::Shared), {1}, dtype};
 }
 
 }  // namespace
 
-Sequence::Sequence(Model model, std::int64_t capacity, DType cache_dtype, std::int64_t prefill_chunk, bool greedy)
+Sequence::Sequence(Model model, const Options& options, const Sampler& sampler)
     : model_(std::move(model)),
-      prefill_chunk_(prefill_chunk),
-      greedy_(greedy),
-      attention_(model_.transformer().make_attention_state(capacity, cache_dtype)),
-      // In shared memory, reading the token after a step needs no copy on the device.
-      token_(model_.device().allocate(sizeof(Token), Storage::Shared), {1}, DType::Int32),
+      options_(options),
+      sampler_(sampler),
+      attention_(model_.transformer().make_attention_state(options.capacity, options.cache_dtype)),
       position_(int32_tensor(model_.device(), 0)),
-      one_(int32_tensor(model_.device(), 1)),
-      step_logits_(Tensor::empty(model_.device(), {1, model_.config().vocabulary_size}, DType::Float32)),
-      step_(compile([this](const std::vector<Tensor>& /*inputs*/) { return decode(); })) {
+      one_(int32_tensor(model_.device(), 1)) {
   one_.buffer().freeze();
+  const Device device = model_.device();
+  for (std::size_t slot = 0; slot < (options.run_ahead ? 2 : 1); ++slot) {
+    slots_.push_back({.logits = Tensor::empty(device, {1, model_.config().vocabulary_size}, DType::Float32),
+                      .uniform = shared_element(device, DType::Float32),
+                      .token = shared_element(device, DType::Int32),
+                      .step = compile([this, slot](const std::vector<Tensor>& /*inputs*/) {
+                        decode(slots_[slot], slots_[slot_after(slot)]);
+                        return std::vector{position_};
+                      })});
+  }
 }
 
 void Sequence::append(std::span<const Token> tokens) {
   if (tokens.size() == 1) {
     run_pending();
-    write_int32(token_, tokens[0]);
+    write_int32(slots_[current_].token, tokens[0]);
     pending_ = tokens[0];
   } else if (!tokens.empty()) {
     std::vector<Token> batch(tokens.begin(), tokens.end());
@@ -57,18 +64,29 @@ void Sequence::reset() {
   write_int32(position_, 0);
   cached_ = 0;
   pending_.reset();
-  logits_.reset();
 }
 
 void Sequence::read_logits(std::span<float> logits) {
   run_pending();
-  logits_->read(std::as_writable_bytes(logits));
+  slots_[current_].logits.read(std::as_writable_bytes(logits));
 }
 
-Token Sequence::likeliest() {
+Token Sequence::next(const std::function<void(Token)>& check) {
   run_pending();
+  // The token after a prompt is not held up by compiling the step, and the last one that fits needs no step.
+  const bool runs_ahead = options_.run_ahead && is_decoding_ && cached_ + 1 < options_.capacity;
+  if (runs_ahead) queue_step(1);
   Token token = 0;
-  token_.read(std::as_writable_bytes(std::span(&token, 1)));
+  try {
+    slots_[current_].token.read(std::as_writable_bytes(std::span(&token, 1)));
+    check(token);
+  } catch (...) {
+    if (runs_ahead) write_int32(position_, cached_);
+    throw;
+  }
+  sampler_.advance();
+  pending_ = token;
+  if (runs_ahead) count_step();
   return token;
 }
 
@@ -82,7 +100,7 @@ void Sequence::prefill(std::span<const Token> tokens, std::span<float> all_logit
 
   std::optional<Tensor> last_logits;
   for (std::int64_t begin = 0; begin < count;) {
-    const std::int64_t size = std::min(prefill_chunk_, count - begin);
+    const std::int64_t size = std::min(options_.prefill_chunk, count - begin);
     const std::int64_t wanted = wants_all ? size : 1;
     const Tensor chunk = Tensor::from_host(device, tokens.subspan(begin, size), {size});
     const Tensor hidden = transformer.hidden_states(chunk, int32_tensor(device, cached_ + begin), attention_, wanted);
@@ -92,31 +110,59 @@ void Sequence::prefill(std::span<const Token> tokens, std::span<float> all_logit
     }
     begin += size;
     if (begin < count) continue;
-    // A view of the last row would keep the whole chunk's logits alive.
     last_logits = wants_all ? Tensor::from_host(device, all_logits.last(vocabulary), {1, vocabulary})
                             : transformer.logits(hidden);
   }
 
-  if (greedy_) argmax(*last_logits, last_axis(), token_);
+  const Slot& slot = slots_[current_];
+  assign(slot.logits, *last_logits);
+  set_uniform(slot, 0);
+  choose(slot);
   write_int32(position_, cached_ + count);
   cached_ += count;
   pending_.reset();
-  logits_ = std::move(last_logits);
+  is_decoding_ = false;
 }
 
 void Sequence::run_pending() {
   if (!pending_) return;
-  logits_ = step_().front();
-  ++cached_;
-  pending_.reset();
+  queue_step(0);
+  count_step();
 }
 
-std::vector<Tensor> Sequence::decode() const {
+void Sequence::queue_step(std::size_t tokens_ahead) {
+  set_uniform(slots_[slot_after(current_)], tokens_ahead);
+  slots_[current_].step();
+  // The wait for this step's token must not include the next step.
+  if (options_.run_ahead) model_.device().stream().flush();
+}
+
+void Sequence::count_step() {
+  current_ = slot_after(current_);
+  ++cached_;
+  pending_.reset();
+  is_decoding_ = true;
+}
+
+void Sequence::decode(const Slot& from, const Slot& to) const {
   const Transformer& transformer = model_.transformer();
-  transformer.logits(transformer.hidden_states(token_, position_, attention_, 1), step_logits_);
-  if (greedy_) argmax(step_logits_, last_axis(), token_);
+  transformer.logits(transformer.hidden_states(from.token, position_, attention_, 1), to.logits);
+  choose(to);
   add(position_, one_, position_);
-  return {step_logits_};
+}
+
+void Sequence::set_uniform(const Slot& slot, std::size_t tokens_ahead) const {
+  if (sampler_.is_greedy()) return;
+  const float uniform = sampler_.uniforms().at(tokens_ahead);
+  slot.uniform.write(std::as_bytes(std::span(&uniform, 1)));
+}
+
+void Sequence::choose(const Slot& slot) const {
+  if (sampler_.is_greedy()) {
+    argmax(slot.logits, {.axes = Axes{-1}}, slot.token);
+  } else {
+    sample(slot.logits, slot.uniform, sampler_.options(), slot.token);
+  }
 }
 
 }  // namespace anymetal::llm

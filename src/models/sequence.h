@@ -1,31 +1,41 @@
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <span>
 #include <vector>
 
 #include "anymetal/llm/model.h"
+#include "anymetal/llm/sampler.h"
 #include "anymetal/program.h"
 #include "models/llama/transformer.h"
 
 namespace anymetal::llm {
 
 /// The device's side of a context: the KV cache, batched prefill, and the decode step that is compiled once. The caller
-/// has checked the tokens and the capacity.
+/// has checked the tokens and the capacity. Every pass ends by choosing the next token on the device.
 ///
 /// A single token is not run when it is added, but stays pending until something needs its logits. So the last token
-/// of a text costs no step, and that of a chat turn joins the next turn's batch.
+/// of a text costs no step, and that of a chat turn joins the next turn's batch. A sequence that runs ahead instead
+/// queues a chosen token's step before it reads that token, so that the device never waits for the host.
 class Sequence {
  public:
-  /// With `greedy`, each pass ends by finding the likeliest token on the device.
-  Sequence(Model model, std::int64_t capacity, DType cache_dtype, std::int64_t prefill_chunk, bool greedy);
+  struct Options {
+    std::int64_t capacity;
+    DType cache_dtype;
+    std::int64_t prefill_chunk;
+    bool run_ahead;
+  };
+
+  Sequence(Model model, const Options& options, const Sampler& sampler);
   Sequence(const Sequence&) = delete;
   Sequence& operator=(const Sequence&) = delete;
 
   const Model& model() const { return model_; }
   std::int64_t length() const { return cached_ + (pending_ ? 1 : 0); }
-  ProgramStatistics step_statistics() const { return step_.program_for().statistics(); }
+  ProgramStatistics step_statistics() const { return slots_.front().step.program_for().statistics(); }
 
   void append(std::span<const Token> tokens);
   /// Appends, and fills `logits` with a row for each token.
@@ -36,29 +46,40 @@ class Sequence {
 
   /// Fills `logits` with the row that follows the last token.
   void read_logits(std::span<float> logits);
-  /// The likeliest next token of a greedy sequence, where NaN counts as the largest logit.
-  Token likeliest();
-  /// Appends what `likeliest` has just returned, which the device already holds.
-  void accept_likeliest(Token token) { pending_ = token; }
+  /// Appends the chosen token and returns it, unless `check` throws for it; `check` may read the logits. Where those
+  /// have NaN, a greedy sequence chooses the first NaN, and any other chooses -1.
+  Token next(const std::function<void(Token)>& check);
 
  private:
+  /// What a pass leaves for the next step. A step that runs ahead writes one slot while the host reads the other.
+  struct Slot {
+    Tensor logits;
+    Tensor uniform;
+    Tensor token;           // The pending token, or else the chosen one.
+    CompiledFunction step;  // Runs that token into the slot after. Its bindings are fixed, so it rebinds nothing.
+  };
+
+  std::size_t slot_after(std::size_t slot) const { return (slot + 1) % slots_.size(); }
   void prefill(std::span<const Token> tokens, std::span<float> all_logits);
   void run_pending();
-  std::vector<Tensor> decode() const;
+  void queue_step(std::size_t tokens_ahead);
+  void count_step();
+  void decode(const Slot& from, const Slot& to) const;
+  void set_uniform(const Slot& slot, std::size_t tokens_ahead) const;
+  void choose(const Slot& slot) const;
 
   Model model_;
-  std::int64_t prefill_chunk_;
-  bool greedy_;
+  Options options_;
+  Sampler sampler_;
   AttentionState attention_;
-  Tensor token_;     // The pending token, or else the likeliest one.
   Tensor position_;  // Equals `cached_`.
   Tensor one_;
-  Tensor step_logits_;  // A fixed binding, so that a step rebinds nothing.
-  CompiledFunction step_;
+  std::vector<Slot> slots_;
 
+  std::size_t current_ = 0;
   std::int64_t cached_ = 0;
   std::optional<Token> pending_;
-  std::optional<Tensor> logits_;  // Those that follow the last cached token.
+  bool is_decoding_ = false;  // Whether the last pass was a step.
 };
 
 }  // namespace anymetal::llm

@@ -38,8 +38,11 @@ anymetal_add_layer(ops
   reduce/dense_cpu.cpp
   reduce/passes.cpp
   reduce/reduce.cpp
+  sample/sample.cpp
+  sample/sample_row.cpp
   weights/formats.cpp
   weights/layout.cpp
+  weights/super_block.cpp
   weights/weight_matrix.cpp
   window/conv.cpp
   window/geometry.cpp
@@ -70,6 +73,7 @@ anymetal_embed(anymetal_ops anymetal::ops kernel_files
   linear/linear.metal
   linear/matmul_stages.metal
   linear/matvec.cu
+  linear/matvec_items.cuh
   linear/tiled.metal
   matmul/arguments.h
   matmul/matmul.metal
@@ -79,6 +83,8 @@ anymetal_embed(anymetal_ops anymetal::ops kernel_files
   reduce/arguments.h
   reduce/dense.metal
   reduce/reduce.metal
+  sample/arguments.h
+  sample/sample.metal
   weights/matrix.metal
   window/arguments.h
   window/window.metal)
@@ -86,7 +92,7 @@ anymetal_embed(anymetal_ops anymetal::ops kernel_files
 target_include_directories(anymetal_ops SYSTEM PRIVATE ${HIGHWAY_INCLUDE_DIR})
 target_link_libraries(anymetal PRIVATE ${HIGHWAY_LIBRARY})
 # Quantising must round as llama.cpp's reference does, which a fused multiply-add would not.
-set_source_files_properties(weights/formats.cpp PROPERTIES COMPILE_OPTIONS "-O3;-ffp-contract=off")
+set_source_files_properties(weights/formats.cpp weights/super_block.cpp PROPERTIES COMPILE_OPTIONS "-O3;-ffp-contract=off")
 set_source_files_properties(elementwise/add_cpu.cpp matmul/matmul_cpu.cpp reduce/argmax_cpu.cpp reduce/dense_cpu.cpp
   PROPERTIES COMPILE_OPTIONS -O3)  # To vectorise.
 # A score must be the same rounded number where it is the largest and where that is subtracted from it.

@@ -23,7 +23,7 @@ void call_llama_ops(const Device& device) {
   for (const WeightFormat format : weight_formats) {
     inputs.fused_linear(1, format);
     inputs.fused_linear(9, format);
-    embedding(inputs.matrix(2, 32, format), ids);
+    embedding(inputs.matrix(2, 256, format), ids);
   }
   for (const DType cached : {DType::Float16, DType::Float32}) {
     inputs.attention(1, cached);
@@ -62,6 +62,7 @@ void call_general_ops(const Device& device) {
   for (const std::int64_t length : {4, 20001, 20000}) {  // With a thread for each row, a group, and in fours.
     const Tensor row = Tensor::empty(device, {length}, DType::BFloat16);
     argmax(row);
+    sample(row, Tensor::empty(device, {}, DType::Float32));
     max(Tensor::empty(device, {length}, DType::Int8));
     layer_norm(softmax(row, {.mask = row}), row, row, 0);
     matmul(row, row);

@@ -7,8 +7,9 @@
 
 namespace anymetal::testing {
 
-inline constexpr std::array weight_formats{WeightFormat::F32, WeightFormat::F16, WeightFormat::BF16, WeightFormat::Q8_0,
-                                           WeightFormat::Q4_0};
+inline constexpr std::array weight_formats{WeightFormat::F32,  WeightFormat::F16,  WeightFormat::BF16,
+                                           WeightFormat::Q8_0, WeightFormat::Q4_0, WeightFormat::Q4_K,
+                                           WeightFormat::Q6_K};
 
 /// Seeded inputs for ops: two of these give the same values on any two devices.
 class Inputs {
@@ -30,7 +31,7 @@ class Inputs {
   /// With all of its options.
   Tensor fused_linear(std::int64_t tokens, WeightFormat format) {
     constexpr std::int64_t rows = 37;
-    constexpr std::int64_t columns = 96;
+    const std::int64_t columns = 3 * std::max<std::int64_t>(32, block_weights(format));
     const LinearOptions options{RmsNorm{tensor({columns}), 1e-5F}, matrix(rows, columns, format),
                                 tensor({tokens, rows})};
     const Tensor x = tensor({tokens, columns});

@@ -22,6 +22,9 @@ struct ContextOptions {
   /// The most tokens that go through the model at once, which bounds the memory for activations.
   std::int64_t prefill_chunk = 512;
   SamplingOptions sampling = {};
+  /// Whether `next` queues the following step before it returns, which keeps a GPU busy, and wastes one step at the
+  /// end of a text. By default it does on every device but the CPU.
+  std::optional<bool> run_ahead = {};
 };
 
 /// One sequence of tokens over a model, with its own KV cache and sampler. It keeps the model alive.

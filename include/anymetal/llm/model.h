@@ -14,7 +14,8 @@ namespace anymetal::llm {
 class Transformer;
 
 struct LoadOptions {
-  /// Q4_0 or Q8_0. It applies to every matrix whose rows are whole blocks and which is not already as small.
+  /// A quantised format. It applies to every matrix whose rows are whole blocks and which is not already as small.
+  /// Where rows are no multiple of 256, Q4_0 stands in for Q4_K, and Q8_0 for Q6_K.
   std::optional<WeightFormat> quantize = {};
 };
 

@@ -1,12 +1,13 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <optional>
 #include <random>
 #include <span>
-#include <vector>
 
 #include "anymetal/llm/config.h"
+#include "anymetal/ops/sample.h"
 
 namespace anymetal::llm {
 
@@ -22,7 +23,8 @@ struct SamplingOptions {
   std::optional<std::uint64_t> seed = {};
 };
 
-/// Chooses tokens from logits on the host. One thread may use it at a time.
+/// Chooses tokens from logits: on the host, or by giving the `sample` op its arguments. One thread may use it at a
+/// time.
 class Sampler {
  public:
   /// Throws ArgumentError for an option outside its range.
@@ -33,21 +35,16 @@ class Sampler {
   /// A logit of -infinity rules its token out. Throws ArgumentError for NaN, +infinity, or if no token is left.
   Token sample(std::span<const float> logits);
 
+  const SampleOptions& options() const { return options_; }
+  /// The random numbers, in [0, 1), for the next token and for the one after it.
+  const std::array<float, 2>& uniforms() const { return uniforms_; }
+  /// Uses up the first of those, as `sample` does.
+  void advance();
+
  private:
-  struct Candidate {
-    float score;  // A logit, until `weigh` makes it a probability that is not normalised.
-    Token token;
-  };
-
-  static bool likelier(const Candidate& a, const Candidate& b);
-  void keep_top_k();
-  double weigh(float largest_logit);
-  double keep_top_p(double total);
-  Token draw(double total);
-
-  SamplingOptions options_;
+  SampleOptions options_;
   std::mt19937_64 random_;
-  std::vector<Candidate> candidates_;  // Kept so that a step allocates nothing.
+  std::array<float, 2> uniforms_{};
 };
 
 }  // namespace anymetal::llm

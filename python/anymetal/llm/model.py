@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     import numpy as np
     from numpy.typing import NDArray
 
-QUANTIZATIONS = ("q4_0", "q8_0")
+QUANTIZATIONS = ("q4_k", "q6_k", "q4_0", "q8_0")
 
 
 class Model:
@@ -65,9 +65,10 @@ class Model:
         top_k: int = 0,
         top_p: float = 1.0,
         seed: int | None = None,
+        run_ahead: bool | None = None,
     ) -> ModelContext:
         """An empty sequence of token ids with its own KV cache and sampler, which is greedy by default."""
-        return self._weights.context(capacity, cache_dtype, prefill_chunk, temperature, top_k, top_p, seed)
+        return self._weights.context(capacity, cache_dtype, prefill_chunk, temperature, top_k, top_p, seed, run_ahead)
 
     def logits(self, ids: Sequence[int] | NDArray[np.integer[Any]]) -> NDArray[np.float32]:
         """The logits that follow each of `ids` in a fresh context, as [len(ids), vocabulary]."""
@@ -124,11 +125,12 @@ def load(
 ) -> Model:
     """Loads a Llama model from a GGUF file, a folder with config.json and safetensors files, or a hub id.
 
-    `quantize` is "q4_0" or "q8_0". `tokenizer` is a hub id or a folder; a GGUF file needs one for text.
+    `quantize` is "q4_k", "q6_k", "q4_0" or "q8_0". `tokenizer` is a hub id or a folder; a GGUF file needs one for text.
     """
     # Checked here as well as in the native loader, so that a slip costs no download.
     if quantize is not None and str(quantize).lower() not in QUANTIZATIONS:
-        raise ArgumentError(f"cannot quantize to {quantize!r}: the choices are {' and '.join(QUANTIZATIONS)}")
+        choices = f"{', '.join(QUANTIZATIONS[:-1])} and {QUANTIZATIONS[-1]}"
+        raise ArgumentError(f"cannot quantize to {quantize!r}: the choices are {choices}")
     if device is None or isinstance(device, str):
         device = Device(device)
 

@@ -1,5 +1,6 @@
 #include "models/llama/transformer.h"
 
+#include <array>
 #include <initializer_list>
 
 #include "models/files/refusal.h"
@@ -38,17 +39,19 @@ class Transformer::Loader {
     const auto bytes_per_weight = [](WeightFormat format) {
       return static_cast<double>(block_bytes(format)) / static_cast<double>(block_weights(format));
     };
-    const bool converts = quantize_ && tensor.shape.back() % block_weights(*quantize_) == 0 &&
-                          bytes_per_weight(*quantize_) < bytes_per_weight(tensor.format);
-    return converts ? *quantize_ : tensor.format;
+    if (!quantize_) return tensor.format;
+    const auto fits = [&](WeightFormat format) { return tensor.shape.back() % block_weights(format) == 0; };
+    WeightFormat wanted = *quantize_;
+    if (wanted == WeightFormat::Q4_K && !fits(wanted)) wanted = WeightFormat::Q4_0;
+    if (wanted == WeightFormat::Q6_K && !fits(wanted)) wanted = WeightFormat::Q8_0;
+    return fits(wanted) && bytes_per_weight(wanted) < bytes_per_weight(tensor.format) ? wanted : tensor.format;
   }
 
   std::vector<WeightMatrix> query_key_value(const LayerParts<StoredTensor>& parts) const {
     const WeightFormat format = format_for(parts.query);
-    if (format_for(parts.key) == format && format_for(parts.value) == format) {
-      return {stack({&parts.query, &parts.key, &parts.value}, format)};
-    }
-    return {matrix(parts.query), matrix(parts.key), matrix(parts.value)};
+    if (format_for(parts.key) != format) return {matrix(parts.query), matrix(parts.key), matrix(parts.value)};
+    if (format_for(parts.value) != format) return {stack({&parts.query, &parts.key}, format), matrix(parts.value)};
+    return {stack({&parts.query, &parts.key, &parts.value}, format)};
   }
 
   WeightMatrix stack(std::initializer_list<const StoredTensor*> tensors, WeightFormat format) const {
@@ -105,17 +108,15 @@ AttentionState Transformer::make_attention_state(std::int64_t capacity, DType ca
 
 Tensor Transformer::attend(const Layer& layer, const Tensor& x, const Tensor& position, const Rope& rope,
                            const KvCache& cache) const {
-  const auto project = [&](std::size_t i) {
-    return linear(x, layer.query_key_value[i], {.norm = layer.attention_norm});
-  };
-  if (layer.query_key_value.size() > 1) {
-    return cached_attention(project(0), project(1), project(2), position, rope, cache);
+  const std::int64_t key_width = config_.kv_heads * config_.head_size;
+  const std::array widths{config_.heads * config_.head_size, key_width, key_width};
+  std::vector<Tensor> parts;
+  for (const WeightMatrix& matrix : layer.query_key_value) {
+    const Tensor stacked = linear(x, matrix, {.norm = layer.attention_norm});
+    for (std::int64_t begin = 0; begin < matrix.rows(); begin += parts.back().shape()[1])
+      parts.push_back(stacked.slice(1, begin, begin + widths.at(parts.size())));
   }
-  const Tensor stacked = project(0);
-  const std::int64_t keys_begin = config_.heads * config_.head_size;
-  const std::int64_t values_begin = keys_begin + config_.kv_heads * config_.head_size;
-  return cached_attention(stacked.slice(1, 0, keys_begin), stacked.slice(1, keys_begin, values_begin),
-                          stacked.slice(1, values_begin, stacked.shape()[1]), position, rope, cache);
+  return cached_attention(parts[0], parts[1], parts[2], position, rope, cache);
 }
 
 Tensor Transformer::hidden_states(const Tensor& tokens, const Tensor& position, const AttentionState& state,

@@ -40,7 +40,7 @@ class Transformer {
  private:
   struct Layer {
     RmsNorm attention_norm;
-    std::vector<WeightMatrix> query_key_value;  // One stack of all three, unless their formats differ.
+    std::vector<WeightMatrix> query_key_value;  // In that order, stacked as far as their formats agree.
     WeightMatrix attention_output;
     RmsNorm feed_forward_norm;
     WeightMatrix gate;

@@ -6,6 +6,8 @@
 #define ANYMETAL_OPS_LINEAR_DOT_CPU_INL_H
 #endif
 
+#include <array>
+
 #include "ops/common/simd-inl.h"
 #include "ops/weights/layout.h"
 
@@ -16,17 +18,18 @@ using IntTag = hn::RebindToSigned<FloatTag>;
 using Ints = hn::Vec<IntTag>;
 inline constexpr IntTag ints;
 
-/// Sums products of four bytes per lane over one block. `weights` are unsigned for Q4_0 and signed for Q8_0.
-/// The result is too large by `bias` times the sum of the token's levels.
+/// Sums products of four bytes per lane over one block. `weights` are signed for Q8_0 alone.
+/// For Q4_0 and Q8_0, the result is too large by `bias` times the sum of the token's levels.
 template <WeightFormat format>
 struct BlockSum {
-  static constexpr bool is_q4 = format == WeightFormat::Q4_0;
+  static constexpr bool is_q4 = format == WeightFormat::Q4_0 || format == WeightFormat::Q4_K;
+  static constexpr bool is_signed = format == WeightFormat::Q8_0;
 
 #if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX3_DL
   static constexpr int bias = is_q4 ? 8 : 128;
   static HWY_INLINE Ints start(Ints offset) { return offset; }
   static HWY_INLINE Ints add(Ints sum, Ints weights, Ints levels) {
-    if (!is_q4) weights = hn::Xor(weights, hn::Set(ints, static_cast<std::int32_t>(0x80808080)));
+    if (is_signed) weights = hn::Xor(weights, hn::Set(ints, static_cast<std::int32_t>(0x80808080)));
     // Highway 1.0.3 detects this instruction for the target, but does not enable its intrinsic.
     asm("vpdpbusd %2, %1, %0" : "+v"(sum.raw) : "v"(weights.raw), "v"(levels.raw));
     return sum;
@@ -39,10 +42,13 @@ struct BlockSum {
   static HWY_INLINE Ints start(Ints /*offset*/) { return hn::Zero(ints); }
   static HWY_INLINE Ints add(Ints sum, Ints weights, Ints levels) {
     if (is_q4) return Ints{_mm256_add_epi16(sum.raw, _mm256_maddubs_epi16(weights.raw, levels.raw))};
+    if (!is_signed) return hn::Add(sum, widen(_mm256_maddubs_epi16(weights.raw, levels.raw)));
     return hn::Add(
         sum, widen(_mm256_maddubs_epi16(_mm256_abs_epi8(weights.raw), _mm256_sign_epi8(levels.raw, weights.raw))));
   }
-  static HWY_INLINE Ints finish(Ints sum, Ints offset) { return is_q4 ? hn::Add(widen(sum.raw), offset) : sum; }
+  static HWY_INLINE Ints finish(Ints sum, Ints offset) {
+    return is_signed ? sum : hn::Add(is_q4 ? widen(sum.raw) : sum, offset);
+  }
 #else
   static constexpr int bias = is_q4 ? 8 : 0;
   template <int byte>
@@ -72,36 +78,47 @@ struct PanelSlice {
   std::int64_t lane;
 };
 
+/// 32 columns of a token, rounded to 8 bits.
+struct RoundedRun {
+  std::int32_t levels[8];
+  float scale;
+};
+
+/// Returns the sums of the levels of each half.
+HWY_INLINE std::array<std::int32_t, 2> round_to_bytes(const float* x, float factor, RoundedRun& run) {
+  Ints largest_bits = hn::Zero(ints);  // Compared as bits, so that a NaN wins and reaches the scale.
+  for (std::int64_t i = 0; i < 32; i += lanes)
+    largest_bits = hn::Max(largest_bits, hn::BitCast(ints, hn::Abs(load_floats(x + i))));
+  auto largest = std::bit_cast<float>(hn::GetLane(hn::MaxOfLanes(ints, largest_bits)));
+  largest += largest * 0;  // No level stands for infinity, so it becomes NaN.
+  const Floats inverse = hn::Set(floats, largest > 1e-36F ? 127 / largest : 0);
+  const hn::Rebind<std::int8_t, IntTag> bytes;
+  std::int8_t levels[32];
+  Ints sums[2] = {hn::Zero(ints), hn::Zero(ints)};
+  for (std::int64_t i = 0; i < 32; i += lanes) {
+    const Ints rounded = hn::NearestInt(hn::Mul(load_floats(x + i), inverse));
+    hn::StoreU(hn::DemoteTo(bytes, rounded), bytes, levels + i);
+    sums[i / 16] = hn::Add(sums[i / 16], rounded);
+  }
+  std::memcpy(run.levels, levels, sizeof(levels));
+  run.scale = largest / 127 * factor;
+  // The cast bounds what a NaN was rounded to.
+  const auto total = [&](int half) { return static_cast<std::int16_t>(hn::GetLane(hn::SumOfLanes(ints, sums[half]))); };
+  return {total(0), total(1)};
+}
+
 template <WeightFormat format>
 struct QuantizedDot {
   using Sum = BlockSum<format>;
 
-  /// 32 columns of a token, rounded to 8 bits.
-  struct Staged {
-    std::int32_t levels[8];
-    float scale;
+  struct Staged : RoundedRun {
     std::int32_t offset;
   };
   static constexpr std::int64_t columns_per_staged = 32;
 
   static void stage(const float* x, float factor, Staged& block) {
-    Ints largest_bits = hn::Zero(ints);  // Compared as bits, so that a NaN wins and reaches the scale.
-    for (std::int64_t i = 0; i < 32; i += lanes)
-      largest_bits = hn::Max(largest_bits, hn::BitCast(ints, hn::Abs(load_floats(x + i))));
-    auto largest = std::bit_cast<float>(hn::GetLane(hn::MaxOfLanes(ints, largest_bits)));
-    largest += largest * 0;  // No level stands for infinity, so it becomes NaN.
-    const Floats inverse = hn::Set(floats, largest > 1e-36F ? 127 / largest : 0);
-    const hn::Rebind<std::int8_t, IntTag> bytes;
-    std::int8_t levels[32];
-    Ints sum = hn::Zero(ints);
-    for (std::int64_t i = 0; i < 32; i += lanes) {
-      const Ints rounded = hn::NearestInt(hn::Mul(load_floats(x + i), inverse));
-      hn::StoreU(hn::DemoteTo(bytes, rounded), bytes, levels + i);
-      sum = hn::Add(sum, rounded);
-    }
-    std::memcpy(block.levels, levels, sizeof(levels));
-    block.scale = largest / 127 * factor;
-    block.offset = -Sum::bias * static_cast<std::int16_t>(hn::GetLane(hn::SumOfLanes(ints, sum)));
+    const auto [first, second] = round_to_bytes(x, factor, block);
+    block.offset = -Sum::bias * (first + second);
   }
 
   /// `staged` is [tokens][count].

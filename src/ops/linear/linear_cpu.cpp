@@ -13,6 +13,7 @@
 #include <hwy/foreach_target.h>
 
 #include "ops/linear/dot_cpu-inl.h"
+#include "ops/linear/super_dot_cpu-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace anymetal::ops::HWY_NAMESPACE {
@@ -168,6 +169,10 @@ void run_linear(const cpu::NativeContext& context, const WeightLayout& layout, c
       return run_with<QuantizedDot<WeightFormat::Q8_0>>(context, layout, arguments);
     case WeightFormat::Q4_0:
       return run_with<QuantizedDot<WeightFormat::Q4_0>>(context, layout, arguments);
+    case WeightFormat::Q4_K:
+      return run_with<Q4KDot>(context, layout, arguments);
+    case WeightFormat::Q6_K:
+      return run_with<Q6KDot>(context, layout, arguments);
   }
 }
 

@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "anymetal/weights.h"
+#include "ops/weights/super_block.h"
 #include "support/fail.h"
 #include "support/float16.h"
 #include "support/settings.h"
@@ -19,7 +20,8 @@ struct FormatFacts {
 };
 
 // In the order of the enumeration.
-constexpr std::array<FormatFacts, 5> format_facts{{{"f32", 4}, {"f16", 2}, {"bf16", 2}, {"q8_0", 34}, {"q4_0", 18}}};
+constexpr std::array<FormatFacts, 7> format_facts{
+    {{"f32", 4}, {"f16", 2}, {"bf16", 2}, {"q8_0", 34}, {"q4_0", 18}, {"q4_k", 144}, {"q6_k", 210}}};
 
 struct BlockQ8 {
   std::uint16_t scale;
@@ -37,12 +39,12 @@ struct BlockQ4 {
 }
 
 /// The first weight with the largest magnitude, or a NaN if there is one.
-float extreme_of(const float* weights) {
+float extreme_of(const float* weights, std::size_t count = quantized_block) {
   const auto magnitude = [](float weight) { return std::bit_cast<std::uint32_t>(weight) & 0x7fffffffU; };
   std::uint32_t largest = 0;
-  for (std::size_t i = 0; i < quantized_block; ++i) largest = std::max(largest, magnitude(weights[i]));
+  for (std::size_t i = 0; i < count; ++i) largest = std::max(largest, magnitude(weights[i]));
   if (largest == 0) return 0;
-  return *std::find_if(weights, weights + quantized_block, [&](float weight) { return magnitude(weight) == largest; });
+  return *std::find_if(weights, weights + count, [&](float weight) { return magnitude(weight) == largest; });
 }
 
 struct Scale {
@@ -118,6 +120,19 @@ void decode_each(std::span<const std::byte> blocks, std::span<float> weights, co
   }
 }
 
+void encode_super_blocks(std::span<const float> weights, WeightFormat format, std::byte* stored) {
+  for (std::size_t i = 0; i < weights.size(); i += ops::SuperBlock::size, stored += block_bytes(format)) {
+    const std::optional<ops::SuperBlock> block = ops::SuperBlock::from_floats(format, &weights[i]);
+    if (!block) refuse_weight(extreme_of(&weights[i], ops::SuperBlock::size), format);
+    block->to_stored(stored);
+  }
+}
+
+void decode_super_blocks(const std::byte* stored, WeightFormat format, std::span<float> weights) {
+  for (std::size_t i = 0; i < weights.size(); i += ops::SuperBlock::size, stored += block_bytes(format))
+    ops::SuperBlock::from_stored(format, stored).to_floats(&weights[i]);
+}
+
 void require_whole_blocks(std::size_t weights, std::size_t bytes, WeightFormat format) {
   const auto per_block = static_cast<std::size_t>(block_weights(format));
   if (weights % per_block == 0 && weights / per_block * block_bytes(format) == bytes) return;
@@ -142,6 +157,7 @@ WeightFormat weight_format_from_name(std::string_view name) {
 }
 
 std::int64_t block_weights(WeightFormat format) {
+  if (ops::has_super_blocks(format)) return ops::SuperBlock::size;
   return is_quantized(format) ? quantized_block : 1;
 }
 
@@ -166,6 +182,9 @@ void encode_weights(std::span<const float> weights, WeightFormat format, std::sp
       return encode_each<BlockQ8, quantized_block>(weights, blocks, quantize_q8);
     case WeightFormat::Q4_0:
       return encode_each<BlockQ4, quantized_block>(weights, blocks, quantize_q4);
+    case WeightFormat::Q4_K:
+    case WeightFormat::Q6_K:
+      return encode_super_blocks(weights, format, blocks.data());
   }
 }
 
@@ -184,6 +203,9 @@ void decode_weights(std::span<const std::byte> blocks, WeightFormat format, std:
       return decode_each<BlockQ8, quantized_block>(blocks, weights, dequantize_block);
     case WeightFormat::Q4_0:
       return decode_each<BlockQ4, quantized_block>(blocks, weights, dequantize_block);
+    case WeightFormat::Q4_K:
+    case WeightFormat::Q6_K:
+      return decode_super_blocks(blocks.data(), format, weights);
   }
 }
 

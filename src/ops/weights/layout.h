@@ -4,6 +4,7 @@
 #include <cstdint>
 
 #include "anymetal/weights.h"
+#include "ops/weights/super_block.h"
 #include "support/arithmetic.h"
 
 namespace anymetal::ops {
@@ -14,7 +15,7 @@ inline constexpr std::int64_t cpu_panel_rows = 16;
 /// Where a packed matrix keeps what. weights/matrix.metal reads the same layout.
 ///
 /// A row is cut into units: single weights, or 4-byte words of quantised ones. The values are
-/// [panel][unit][row of the panel], and the float16 scales are [panel][block][row of the panel].
+/// [panel][unit][row of the panel], and the 16-bit scales are [panel][block][scale][row of the panel].
 struct WeightLayout {
   WeightFormat format;
   std::int64_t rows;
@@ -28,11 +29,16 @@ struct WeightLayout {
   /// The last one is padded with rows of zeros.
   std::int64_t panels() const { return ceil_div(rows, panel_rows); }
   std::int64_t blocks_per_row() const { return columns / block_weights(format); }
-  std::size_t scale_bytes() const { return is_quantized(format) ? 2 : 0; }
-  std::size_t unit_bytes() const { return is_quantized(format) ? 4 : block_bytes(format); }
-  std::size_t panel_value_bytes() const {
-    return panel_rows * blocks_per_row() * (block_bytes(format) - scale_bytes());
+  /// Of one block, as are the value bytes.
+  std::size_t scale_bytes() const {
+    if (has_super_blocks(format)) return SuperBlock::packed_scale_bytes(format);
+    return is_quantized(format) ? 2 : 0;
   }
+  std::size_t value_bytes() const {
+    return has_super_blocks(format) ? SuperBlock::packed_value_bytes(format) : block_bytes(format) - scale_bytes();
+  }
+  std::size_t unit_bytes() const { return is_quantized(format) ? 4 : block_bytes(format); }
+  std::size_t panel_value_bytes() const { return panel_rows * blocks_per_row() * value_bytes(); }
   std::size_t panel_scale_bytes() const { return panel_rows * blocks_per_row() * scale_bytes(); }
 
   /// Puts a row, as files store it, in its place in its panel.

@@ -8,6 +8,8 @@ constant int format_f16 = 1;
 constant int format_bf16 = 2;
 constant int format_q8_0 = 3;
 constant int format_q4_0 = 4;
+constant int format_q4_k = 5;
+constant int format_q6_k = 6;
 
 constant int weight_format [[function_constant(0)]];
 constant uint panel_rows [[function_constant(1)]];
@@ -36,8 +38,33 @@ inline float dense_weight(MatrixRow matrix, uint column) {
   return as_type<float>(uint(reinterpret_cast<const device ushort*>(matrix.values)[index]) << 16);
 }
 
+// weights/super_block.h has the order of a block's parts.
+inline float4 super_block_weights(MatrixRow matrix, uint column) {
+  const bool is_q4 = matrix.format == format_q4_k;
+  const uint block_scales = is_q4 ? 10 : 9;
+  const uint block_words = is_q4 ? 32 : 48;
+  const uint blocks = matrix.columns / 256;
+  const uint run = column % 256 / 32;
+  const uint part = column % 32 / 16;
+  const uint word = column % 16 / 4;
+  const device half* scales = matrix.scales + plane_index(matrix, blocks * block_scales, column / 256 * block_scales);
+  const device uint* words = reinterpret_cast<const device uint*>(matrix.values) +
+                             plane_index(matrix, blocks * block_words, column / 256 * block_words);
+
+  const ushort factors = reinterpret_cast<const device ushort*>(scales)[(block_scales - 8 + run) * panel_rows];
+  const uint low_bits = words[(4 * run + word) * panel_rows] >> (4 * part) & 0x0f0f0f0fu;
+  if (is_q4) {
+    return float4(as_type<uchar4>(low_bits)) * (float(scales[0]) * float(factors & 0xff)) -
+           float(scales[panel_rows]) * float(factors >> 8);
+  }
+  const uint high_bits = words[(32 + 2 * run + part) * panel_rows] >> (2 * word) & 0x03030303u;
+  const float factor = float(char(factors >> (8 * part)));
+  return (float4(as_type<uchar4>(low_bits | high_bits << 4)) - 32.0f) * (float(scales[0]) * factor);
+}
+
 // The four weights from `column` on, which is a multiple of 4.
 inline float4 quantized_weights(MatrixRow matrix, uint column) {
+  if (matrix.format == format_q4_k || matrix.format == format_q6_k) return super_block_weights(matrix, column);
   const device uint* words = reinterpret_cast<const device uint*>(matrix.values);
   const uint block = column / 32;
   const float scale = float(matrix.scales[plane_index(matrix, matrix.columns / 32, block)]);

@@ -50,10 +50,11 @@ def test_a_prompt_beyond_the_default_chunk_then_decode(model):
     assert relative_error(context.logits(), TINY.logits(ids)[-1]) < EXACT
 
 
+@pytest.mark.parametrize("run_ahead", [False, True])
 @pytest.mark.parametrize("temperature", [0, 1])
-def test_any_order_of_calls_gives_the_logits_of_the_whole_sequence(model, temperature):
+def test_any_order_of_calls_gives_the_logits_of_the_whole_sequence(model, temperature, run_ahead):
     random = np.random.default_rng(3)
-    context = model.context(temperature=temperature, seed=0)
+    context = model.context(temperature=temperature, seed=0, run_ahead=run_ahead)
     for _ in range(12):
         context.reset()
         ids = IDS[: random.integers(1, 3)]
@@ -72,8 +73,34 @@ def test_any_order_of_calls_gives_the_logits_of_the_whole_sequence(model, temper
         assert relative_error(context.logits(), TINY.logits(ids)[-1]) < EXACT
 
 
-def test_decoding_replays_one_program(model):
-    context = model.context()
+@pytest.mark.parametrize("temperature", [0, 1])
+def test_running_ahead_changes_no_token(model, temperature):
+    def run(run_ahead):
+        context = model.context(len(IDS) + 24, temperature=temperature, seed=5, run_ahead=run_ahead)
+        tokens = generate(context, IDS, 9) + generate(context, [7], 14)
+        context.reset()
+        return tokens + generate(context, [3], 5)
+
+    assert run(True) == run(False)
+
+
+def test_sampled_tokens_follow_the_references_distribution(model):
+    context = model.context(8, temperature=0.5, top_k=3, seed=0)
+    logits = TINY.logits(IDS[:1])[0]
+    likeliest = np.argsort(-logits)[:3]
+    expected = np.exp(logits[likeliest] / 0.5)
+    tokens = []
+    for _ in range(300):
+        context.reset()
+        tokens += generate(context, IDS[:1], 1)
+    assert set(tokens) == set(likeliest)
+    np.testing.assert_allclose([tokens.count(token) / 300 for token in likeliest], expected / expected.sum(), atol=0.1)
+
+
+@pytest.mark.parametrize("run_ahead", [False, True])
+@pytest.mark.parametrize("temperature", [0, 1])
+def test_a_token_is_one_submission(model, temperature, run_ahead):
+    context = model.context(temperature=temperature, run_ahead=run_ahead)
     generate(context, IDS, 3)
     before = model.device.counters()
     steps = 40
@@ -189,11 +216,15 @@ def test_nan_in_a_weight_is_an_error(any_device, tmp_path, tensor, temperature):
 
 @pytest.mark.parametrize("layer_format", ["f32", "q8_0", "q4_0"])
 @pytest.mark.parametrize("poisoned", [[300], [1, 300, 2]], ids=["decode", "prefill"])
-def test_nan_that_arises_late_is_an_error(any_device, tmp_path, layer_format, poisoned):
+@pytest.mark.parametrize("options", [{"run_ahead": False}, {"run_ahead": True, "temperature": 1, "seed": 0}], ids=str)
+def test_nan_that_arises_late_is_an_error(any_device, tmp_path, layer_format, poisoned, options):
     tiny = TinyLlama()
     tiny.weights["model.embed_tokens.weight"][300, 5] = np.nan
     path = tiny.write_gguf(tmp_path, {"proj": layer_format, "lm_head": layer_format})
-    context = am.llm.load(path, device=any_device).context()
+    context = am.llm.load(path, device=any_device).context(**options)
     generate(context, [1, 2, 3], 2)
     with pytest.raises(am.Error, match="nan"):
         generate(context, poisoned, 1)
+    assert context.length == 5 + len(poisoned)
+    context.reset()
+    assert len(generate(context, [1, 2, 3], 4)) == 4

@@ -58,6 +58,19 @@ def test_formats_mixed_in_one_file(any_device, tmp_path):
     assert_matches(am.llm.load(tiny.write_gguf(tmp_path, formats), device=any_device), tiny.logits(IDS, formats))
 
 
+def test_the_mix_of_q4_k_m(any_device, tmp_path):
+    formats = {"0.self_attn.v_proj": "q6_k", "0.mlp.down_proj": "q6_k", "embed_tokens": "q6_k", "proj": "q4_k"}
+    tiny = TinyLlama(hidden_size=256, intermediate_size=512, num_attention_heads=8, tie_word_embeddings=True)
+    assert_matches(am.llm.load(tiny.write_gguf(tmp_path, formats), device=any_device), tiny.logits(IDS, formats))
+
+
+@pytest.mark.parametrize(("quantize", "stand_in"), [("q4_k", "q4_0"), ("q6_k", "q8_0")])
+def test_rows_too_short_for_super_blocks_get_small_ones(device, tmp_path, quantize, stand_in):
+    tiny = TinyLlama(intermediate_size=256)
+    model = am.llm.load(tiny.write_folder(tmp_path), device=device, quantize=quantize)
+    assert_matches(model, tiny.logits(IDS, {"down_proj": quantize, "norm": "f32", "": stand_in}))
+
+
 @pytest.mark.parametrize("quantize", ["q8_0", "q4_0"])
 def test_quantizing_at_load_gives_the_weights_of_the_gguf_package(any_device, tmp_path, quantize):
     tiny = TinyLlama()

@@ -11,6 +11,8 @@ import numpy as np
 from reference_llama import reference_logits
 from safetensors.numpy import save_file
 
+import anymetal as am
+
 VOCABULARY = 301  # Odd, so that the output matrix ends in a partial tile.
 IDS = np.random.default_rng(1).integers(0, VOCABULARY, 21).tolist()
 EXACT = 1e-4  # The relative error allowed where nothing is rounded below float32.
@@ -55,8 +57,15 @@ def ggml_type(weight_format):
     return gguf.GGMLQuantizationType[weight_format.upper()]
 
 
+def encode(matrix, weight_format):
+    """The gguf package reads Q4_K and Q6_K, but does not write them."""
+    if weight_format.endswith("_k"):
+        return am.encode_weights(matrix, weight_format).reshape(len(matrix), -1)
+    return gguf.quantize(matrix, ggml_type(weight_format))
+
+
 def round_trip(matrix, weight_format):
-    return gguf.dequantize(gguf.quantize(matrix, ggml_type(weight_format)), ggml_type(weight_format))
+    return gguf.dequantize(encode(matrix, weight_format), ggml_type(weight_format))
 
 
 def format_of(name, value, formats):
@@ -128,14 +137,14 @@ class TinyLlama:
         for key, value in (self._gguf_settings() | (settings or {})).items():
             writer.add_key_value(key, value, gguf.GGUFValueType.get_type(value))
         for name, value in self.weights.items():
-            stored_type = ggml_type(format_of(name, value, formats))
+            weight_format = format_of(name, value, formats)
             if name.endswith(("q_proj.weight", "k_proj.weight")):
                 # GGUF puts the two rows of a rotated pair side by side.
                 halves = value.reshape(-1, 2, self.config["head_dim"] // 2, value.shape[1])
                 value = halves.swapaxes(1, 2).reshape(value.shape)
             for ours, theirs in GGUF_NAMES.items():
                 name = name.replace(ours, theirs)
-            writer.add_tensor(name, gguf.quantize(value, stored_type), raw_dtype=stored_type)
+            writer.add_tensor(name, encode(value, weight_format), raw_dtype=ggml_type(weight_format))
         writer.write_header_to_file()
         writer.write_kv_data_to_file()
         writer.write_tensors_to_file()

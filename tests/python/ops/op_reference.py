@@ -8,7 +8,8 @@ import anymetal as am
 
 QUANTIZED = {"q8_0": gguf.GGMLQuantizationType.Q8_0, "q4_0": gguf.GGMLQuantizationType.Q4_0}
 PLAIN = {"f32": np.float32, "f16": np.float16, "bf16": ml_dtypes.bfloat16}
-FORMATS = [*PLAIN, *QUANTIZED]
+SUPER_BLOCKS = {"q4_k": gguf.GGMLQuantizationType.Q4_K, "q6_k": gguf.GGMLQuantizationType.Q6_K}
+FORMATS = [*PLAIN, *QUANTIZED, *SUPER_BLOCKS]
 
 
 def normal(rng, *shape):
@@ -24,8 +25,26 @@ def stored(weights, weight_format):
     return narrow.view(np.uint8).ravel(), narrow.astype(np.float64)
 
 
+def whole_blocks(columns, weight_format):
+    return -(-columns // 256) * 256 if weight_format in SUPER_BLOCKS else columns
+
+
+def random_super_blocks(rng, rows, columns, weight_format):
+    """The gguf package reads these formats but does not write them, so every bit but the scales' is drawn."""
+    kind = SUPER_BLOCKS[weight_format]
+    halves = rng.integers(0, 1 << 16, (rows * columns // 256, gguf.GGML_QUANT_SIZES[kind][1] // 2), np.uint16)
+    places, size = ([0, 1], 300) if weight_format == "q4_k" else ([-1], 1400)
+    scales = normal(rng, len(halves), len(places)) / (size * np.sqrt(columns))
+    halves[:, places] = scales.astype(np.float16).view(np.uint16)
+    blocks = halves.view(np.uint8).reshape(rows, -1)
+    return blocks.ravel(), gguf.dequantize(blocks, kind).astype(np.float64)
+
+
 def random_matrix(device, rng, rows, columns, weight_format):
-    blocks, values = stored(normal(rng, rows, columns) / np.float32(np.sqrt(columns)), weight_format)
+    if weight_format in SUPER_BLOCKS:
+        blocks, values = random_super_blocks(rng, rows, columns, weight_format)
+    else:
+        blocks, values = stored(normal(rng, rows, columns) / np.float32(np.sqrt(columns)), weight_format)
     return am.WeightMatrix.from_blocks(device, blocks, weight_format, rows, columns), values
 
 

@@ -1,19 +1,20 @@
 import numpy as np
 import pytest
-from op_reference import FORMATS, QUANTIZED, normal, random_matrix, rms_norm, silu, worst_row_error
+from op_reference import FORMATS, PLAIN, normal, random_matrix, rms_norm, silu, whole_blocks, worst_row_error
 
 import anymetal as am
 
 
 def tolerance(device, weight_format):
     """Tuned versions round the tokens to 8 bits beside quantised weights, which costs about 0.5% in each product."""
-    return 2e-2 if device.tuned and weight_format in QUANTIZED else 5e-5
+    return 2e-2 if device.tuned and weight_format not in PLAIN else 5e-5
 
 
 @pytest.mark.parametrize("weight_format", FORMATS)
 @pytest.mark.parametrize(("rows", "columns"), [(37, 96), (150, 4640)])
 def test_plain_product(any_device, weight_format, rows, columns):
     rng = np.random.default_rng(0)
+    columns = whole_blocks(columns, weight_format)
     weights, values = random_matrix(any_device, rng, rows, columns, weight_format)
     for tokens in (1, 3, 75):
         x = normal(rng, tokens, columns)
@@ -24,7 +25,7 @@ def test_plain_product(any_device, weight_format, rows, columns):
 @pytest.mark.parametrize(("weight_format", "gate_format"), [*((name, name) for name in FORMATS), ("q4_0", "f16")])
 def test_norm_gate_and_residual(any_device, weight_format, gate_format):
     rng = np.random.default_rng(1)
-    rows, columns = 150, 2144
+    rows, columns = 150, whole_blocks(2144, weight_format)
     weights, values = random_matrix(any_device, rng, rows, columns, weight_format)
     gate, gate_values = random_matrix(any_device, rng, rows, columns, gate_format)
     norm_weight = normal(rng, columns)
@@ -43,11 +44,13 @@ def test_norm_gate_and_residual(any_device, weight_format, gate_format):
         assert worst_row_error(result, expected) < tolerance(any_device, weight_format), tokens
 
 
-@pytest.mark.parametrize("weight_format", QUANTIZED)
+@pytest.mark.parametrize("weight_format", [name for name in FORMATS if name not in PLAIN])
 def test_tokens_that_fit_eight_bits_lose_nothing(device, weight_format):
     rng = np.random.default_rng(2)
-    weights, values = random_matrix(device, rng, 5000, 96, weight_format)
-    x = rng.integers(-127, 128, (8, 96)).astype(np.float32)
+    columns = whole_blocks(96, weight_format)
+    weights, values = random_matrix(device, rng, 5000, columns, weight_format)
+    x = rng.integers(-127, 128, (8, columns)).astype(np.float32)
+    x[0], x[1] = 127, -127  # The largest sums of levels.
     x[:, ::32] = 127
     assert worst_row_error(am.linear(device.tensor(x), weights).numpy(), x @ values.T) < 1e-6
 
@@ -62,12 +65,13 @@ def test_odd_shapes_and_unaligned_tokens(any_device, weight_format):
         assert worst_row_error(result, flat[1:].reshape(tokens, columns) @ values.T) < 5e-5
 
 
-@pytest.mark.parametrize("weight_format", ["f16", "q4_0"])
+@pytest.mark.parametrize("weight_format", ["f16", "q4_0", "q4_k", "q6_k"])
 @pytest.mark.parametrize("repeats", [1, 3])
 def test_the_whole_range_of_float32(any_device, weight_format, repeats):
     rng = np.random.default_rng(4)
-    weights, values = random_matrix(any_device, rng, 37, 96, weight_format)
-    x = normal(rng, 5, 96) * np.array([[1e-20], [1e20], [0], [1], [1]], np.float32)
+    columns = whole_blocks(96, weight_format)
+    weights, values = random_matrix(any_device, rng, 37, columns, weight_format)
+    x = normal(rng, 5, columns) * np.array([[1e-20], [1e20], [0], [1], [1]], np.float32)
     x[3, 40], x[4, 7] = np.nan, np.inf
     result = am.linear(any_device.tensor(np.tile(x, (repeats, 1))), weights).numpy()
     assert worst_row_error(result[:2], x[:2] @ values.T) < tolerance(any_device, weight_format)
