@@ -11,7 +11,7 @@ LEAST, MOST = 0.5, 16
 
 
 def chart_of(rows: Sequence[Row]) -> str:
-    rows = [row for row in rows if row.target is not None and row.unit != "MiB"]
+    rows = [row for row in rows if row.target is not None and row.unit not in {"MiB", "millinats"}]
     width, bottom = _place(MOST) + 50, TOP + LINE_HEIGHT * len(rows)
     parts = [
         f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {width} {bottom + 8}"',

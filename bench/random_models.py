@@ -37,7 +37,7 @@ def write_model(path: Path, shape: Shape, mix: str = "Q4_0") -> None:
     partial = path.with_suffix(".partial")
     writer = gguf.GGUFWriter(partial, "llama")
     writer.add_file_type(MIXES[mix])
-    _add_settings(writer, shape)
+    add_settings(writer, shape)
     tensors = list(_tensor_shapes(shape))
     for name, extents in tensors:
         if len(extents) == 1:
@@ -59,7 +59,7 @@ def write_model(path: Path, shape: Shape, mix: str = "Q4_0") -> None:
     partial.replace(path)
 
 
-def _add_settings(writer: gguf.GGUFWriter, shape: Shape) -> None:
+def add_settings(writer: gguf.GGUFWriter, shape: Shape, rope_base: float = 500000.0) -> None:
     writer.add_context_length(8192)
     writer.add_embedding_length(shape.hidden)
     writer.add_feed_forward_length(shape.feed_forward)
@@ -68,7 +68,7 @@ def _add_settings(writer: gguf.GGUFWriter, shape: Shape) -> None:
     writer.add_head_count_kv(shape.kv_heads)
     writer.add_layer_norm_rms_eps(1e-5)
     writer.add_rope_dimension_count(shape.hidden // shape.heads)
-    writer.add_rope_freq_base(500000.0)
+    writer.add_rope_freq_base(rope_base)
     writer.add_vocab_size(shape.vocabulary)
     writer.add_tokenizer_model("none")
 

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-COSTS = ("µs", "MiB")  # Units of which less is better.
+COSTS = ("µs", "MiB", "millinats")  # Units of which less is better.
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,7 @@ from pathlib import Path
 
 import large_ops
 import models
+from accuracy import accuracy_rows
 from chart import chart_of
 from llama_cpp_build import build_llama_bench
 from random_models import SHAPES, write_model
@@ -64,21 +65,27 @@ def measure(device: am.Device, bandwidth: float, arguments: argparse.Namespace) 
         return re.search(arguments.only, name, re.IGNORECASE) is not None
 
     on_gpu = device.name != "cpu"
+    place = "GPU" if on_gpu else "CPU"
+
+    def llama_bench() -> Path:
+        return Path(arguments.llama_bench or build_llama_bench(arguments.work_dir, cuda=on_gpu)).absolute()
+
     cases = models.GPU_CASES if on_gpu else models.CPU_CASES
     if arguments.files:
         cases = [
             models.Case(str(file), cases[0].prompt_tokens, cases[0].new_tokens, mix="") for file in arguments.files
         ]
     for case in cases:
-        if wanted(f"{'GPU' if on_gpu else 'CPU'} model {case.name}"):
-            peer = (arguments.llama_bench or build_llama_bench(arguments.work_dir, cuda=on_gpu)).absolute()
+        if wanted(f"{place} model {case.name}"):
             free = partial(free_gpu_bytes, device.name) if on_gpu else None
             machine = models.Machine(
-                device.name, device.threads, peer, arguments.rounds, arguments.repetitions, bandwidth, free
+                device.name, device.threads, llama_bench(), arguments.rounds, arguments.repetitions, bandwidth, free
             )
             yield from models.compare(machine, model_file(case, arguments.work_dir), case)
     if arguments.files:
         return
+    if wanted(f"{place} accuracy"):
+        yield from accuracy_rows(device, llama_bench(), arguments.work_dir)
     if on_gpu and wanted("GPU launches"):
         from launches import launch_rows
 
