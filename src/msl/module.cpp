@@ -125,7 +125,7 @@ KernelText translate(const Program& program, const KernelInfo& info, const Const
   const std::vector<Selected> selection = select_declarations(program, kernel, constants);
   Rewriter rewriter(tokens);
   const bool threads_wait = mark_reconvergence(tokens, selection, *kernel.declaration, target, rewriter);
-  if (threads_wait && target == Target::Cpu) mark_overwrites(tokens, selection, rewriter);
+  if (threads_wait || target != Target::Cpu) mark_overwrites(tokens, selection, rewriter);
   mark_conditionals(tokens, selection, rewriter);
   add_widening_overloads(tokens, selection, rewriter);
   lower(program, kernel, selection, constants, target, rewriter);

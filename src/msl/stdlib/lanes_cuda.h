@@ -59,6 +59,12 @@ ANYMETAL_INLINE unsigned survivors(unsigned entered) {
   return arrived;
 }
 
+/// Keeps the compiler from moving loads and stores past it. The code around it has no marks, so the mask is the
+/// hardware's.
+ANYMETAL_INLINE constexpr void catch_up() {
+  if (!__builtin_is_constant_evaluated()) __syncwarp(__activemask());
+}
+
 template <class T, class = void>
 constexpr bool is_condition = false;
 template <class T>
