@@ -27,6 +27,7 @@ nanobind_add_module(anymetal_python NOMINSIZE NB_SUPPRESS_WARNINGS
   bindings/op_arguments.cpp
   bindings/operands.cpp
   bindings/ops.cpp
+  bindings/pipeline_call.cpp
   bindings/planner.cpp
   bindings/program.cpp
   bindings/queue.cpp

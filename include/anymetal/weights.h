@@ -45,7 +45,8 @@ struct HostMatrix {
 class WeightMatrix {
  public:
   /// Stacks the rows of `parts`, converting those that are not in `format`. The parts may go once this returns.
-  WeightMatrix(const Device& device, std::span<const HostMatrix> parts, WeightFormat format);
+  WeightMatrix(const Device& device, std::span<const HostMatrix> parts, WeightFormat format,
+               std::optional<Storage> storage = {});
   WeightMatrix(const Device& device, const HostMatrix& matrix)
       : WeightMatrix(device, std::span(&matrix, 1), matrix.format) {}
 
@@ -66,7 +67,7 @@ class WeightMatrix {
     Tensor values;
     Tensor scales;
   };
-  Planes pack(const Device& device, std::span<const HostMatrix> parts) const;
+  Planes pack(const Device& device, std::span<const HostMatrix> parts, std::optional<Storage> storage) const;
 
   WeightFormat format_;
   std::int64_t rows_;

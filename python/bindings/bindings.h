@@ -7,6 +7,7 @@ namespace anymetal::python {
 
 void bind_reflection(nanobind::module_& module);
 void bind_kernels(nanobind::module_& module);
+void bind_pipeline_call();
 void bind_strict(nanobind::module_& module);
 void bind_device(nanobind::module_& module);
 void bind_gpu_capture(nanobind::module_& module);

@@ -78,13 +78,6 @@ Pipeline make_pipeline(const Library& self, nb::handle kernel, nb::handle consta
   return without_gil([&] { return self.pipeline(name, values); });
 }
 
-void call_pipeline(const Pipeline& self, const nb::args& arguments, nb::handle threads, nb::handle groups,
-                   nb::handle group_size, nb::handle threadgroup_memory, const nb::kwargs& others) {
-  const WholeLaunch whole = to_launch(threads, groups, group_size, threadgroup_memory, others);
-  const std::vector<Operand> operands = to_operands(self.info(), arguments);
-  without_gil([&] { call(self, operands, whole.launch, whole.tensors); });
-}
-
 }  // namespace
 
 void bind_kernels(nb::module_& module) {
@@ -126,12 +119,11 @@ void bind_kernels(nb::module_& module) {
       .def_prop_ro("simd_width", &Pipeline::simd_width)
       .def_prop_ro("static_threadgroup_memory", &Pipeline::static_threadgroup_memory)
       .def_prop_ro("max_threadgroup_memory", &Pipeline::max_threadgroup_memory)
-      .def("__call__", call_pipeline, nb::arg("arguments"), defaulted("threads"), defaulted("groups"),
-           defaulted("group_size"), defaulted("threadgroup_memory"), nb::arg("others"),
-           "Runs the kernel on this thread's stream without waiting, or adds it to the program being traced.")
       .def("__repr__", [](const Pipeline& self) {
         return fmt::format("<Pipeline {} on {}>", self.info().name, self.device().info().name);
       });
+
+  bind_pipeline_call();
 
   const nb::class_<Binding> binding(module, "Binding", nb::is_final(), "What read_only and read_write return.");
   module.def(

@@ -22,6 +22,11 @@ class Transformer::Loader {
 
   WeightMatrix matrix(const StoredTensor& tensor) const { return stack({&tensor}, format_for(tensor)); }
 
+  /// Unless it is the output matrix too, a step reads one row of it, which is not worth a GPU's own memory.
+  WeightMatrix embedding(const StoredTensor& tensor, bool is_tied) const {
+    return is_tied ? matrix(tensor) : stack({&tensor}, format_for(tensor), Storage::Shared);
+  }
+
   Layer layer(const LayerParts<StoredTensor>& parts) const {
     return {
         .attention_norm = norm(parts.attention_norm),
@@ -54,7 +59,8 @@ class Transformer::Loader {
     return {stack({&parts.query, &parts.key, &parts.value}, format)};
   }
 
-  WeightMatrix stack(std::initializer_list<const StoredTensor*> tensors, WeightFormat format) const {
+  WeightMatrix stack(std::initializer_list<const StoredTensor*> tensors, WeightFormat format,
+                     std::optional<Storage> storage = {}) const {
     std::vector<HostMatrix> parts;
     std::string names;
     for (const StoredTensor* tensor : tensors) {
@@ -62,7 +68,7 @@ class Transformer::Loader {
       names += (names.empty() ? "" : ", ") + quote(tensor->name);
     }
     try {
-      WeightMatrix packed(device_, parts, format);
+      WeightMatrix packed(device_, parts, format, storage);
       for (const StoredTensor* tensor : tensors) tensor->evict();
       return packed;
     } catch (const ArgumentError& error) {
@@ -80,7 +86,7 @@ Transformer::Transformer(const Checkpoint& checkpoint, const Device& device, std
 
 Transformer::Transformer(const Checkpoint& checkpoint, const Loader& loader)
     : config_(checkpoint.config),
-      embedding_(loader.matrix(checkpoint.embedding)),
+      embedding_(loader.embedding(checkpoint.embedding, !checkpoint.output)),
       output_norm_(loader.norm(checkpoint.output_norm)) {
   for (const auto& parts : checkpoint.layers) layers_.push_back(loader.layer(parts));
   if (checkpoint.output) output_ = loader.matrix(*checkpoint.output);
@@ -97,11 +103,16 @@ std::vector<WeightMatrix> Transformer::matrices() const {
 }
 
 AttentionState Transformer::make_attention_state(std::int64_t capacity, DType cache_dtype) const {
-  const Shape shape{config_.kv_heads, capacity, config_.head_size};
+  // A driver rounds each allocation up to its pages, which for one of every layer would add up.
+  const Shape shape{std::ssize(layers_), config_.kv_heads, capacity, config_.head_size};
+  const KvCache all{Tensor::empty(device(), shape, cache_dtype), Tensor::empty(device(), shape, cache_dtype)};
   std::vector<KvCache> caches;
   caches.reserve(layers_.size());
-  for (std::size_t i = 0; i < layers_.size(); ++i) {
-    caches.push_back({Tensor::empty(device(), shape, cache_dtype), Tensor::empty(device(), shape, cache_dtype)});
+  for (std::int64_t i = 0; i < std::ssize(layers_); ++i) {
+    const auto of_layer = [&](const Tensor& tensor) {
+      return tensor.slice(0, i, i + 1).reshape({config_.kv_heads, capacity, -1});
+    };
+    caches.push_back({of_layer(all.keys), of_layer(all.values)});
   }
   return {std::move(caches), make_rope(device(), config_, capacity)};
 }

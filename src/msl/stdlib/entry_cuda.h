@@ -3,6 +3,10 @@
 
 #include "stdlib/entry.h"
 
+// With these, loads count as invariant, and the compiler may move them ahead of `take_turn`.
+#define __restrict
+#define __restrict__
+
 namespace anymetal {
 
 /// The same layout as CudaLaunchInfo in module.h.

@@ -63,11 +63,13 @@ struct RunningSoftmax {
 
   // Each lane scores one of `count` keys. `weights` is this SIMD group's own.
   template <class Rows>
-  void add(const threadgroup float* query, Rows keys, Rows values, uint count, uint head_size, threadgroup float* weights, uint lane) {
+  void add(const threadgroup float* query, Rows keys, Rows values, uint count, uint head_size,
+           threadgroup float* weights, uint lane) {
     float score = -INFINITY;
     if (lane < count) {
       score = 0;
-      for (uint column = 0; column < head_size; ++column) score = fma(query[column], float(keys[lane * head_size + column]), score);
+      for (uint column = 0; column < head_size; ++column)
+        score = fma(query[column], float(keys[lane * head_size + column]), score);
       score *= rsqrt(float(head_size));
     }
     const float new_largest = max(largest, simd_max(score));
@@ -83,7 +85,8 @@ struct RunningSoftmax {
       const uint column = lane + 32 * i;
       if (column >= head_size) break;
       sums[i] *= correction;
-      for (uint key = 0; key < count; ++key) sums[i] = fma(weights[key], float(values[key * head_size + column]), sums[i]);
+      for (uint key = 0; key < count; ++key)
+        sums[i] = fma(weights[key], float(values[key * head_size + column]), sums[i]);
     }
     simdgroup_barrier(mem_flags::mem_threadgroup);
   }
@@ -95,7 +98,8 @@ kernel void attend(const device float* queries, const device float* keys, const 
                    const device int* position, const device float* rope_table, device T* key_cache,
                    device T* value_cache, device float* out, constant AttentionArguments& arguments,
                    uint2 group [[threadgroup_position_in_grid]], uint lane [[thread_index_in_simdgroup]],
-                   uint simd_group [[simdgroup_index_in_threadgroup]], uint simd_groups [[simdgroups_per_threadgroup]]) {
+                   uint simd_group [[simdgroup_index_in_threadgroup]],
+                   uint simd_groups [[simdgroups_per_threadgroup]]) {
   threadgroup float query[max_head_size];
   threadgroup T new_key[max_head_size];
   threadgroup T new_value[max_head_size];
@@ -138,10 +142,12 @@ kernel void attend(const device float* queries, const device float* keys, const 
   // Another group may be writing the new key and value, so each takes them from its own memory.
   RunningSoftmax running = {-FLT_MAX};
   const uint cached = takes_new_token ? place : place + 1;
-  if (takes_new_token && simd_group == simd_groups - 1) running.add(query, &new_key[0], &new_value[0], 1, head_size, weights[simd_group], lane);
+  if (takes_new_token && simd_group == simd_groups - 1)
+    running.add(query, &new_key[0], &new_value[0], 1, head_size, weights[simd_group], lane);
   for (uint first = 32 * simd_group; first < cached; first += 32 * simd_groups) {
     const ulong start = ulong(first) * head_size;
-    running.add(query, key_cache + start, value_cache + start, min(32u, cached - first), head_size, weights[simd_group], lane);
+    running.add(query, key_cache + start, value_cache + start, min(32u, cached - first), head_size, weights[simd_group],
+                lane);
   }
   if (lane == 0) largest_and_total[simd_group] = float2(running.largest, running.total);
 #pragma unroll
@@ -152,7 +158,8 @@ kernel void attend(const device float* queries, const device float* keys, const 
   for (uint i = 0; i < simd_groups; ++i) largest = max(largest, largest_and_total[i].x);
   for (uint column = member; column < head_size; column += 32 * simd_groups) {
     float2 sum_and_total = float2(0.0f);
-    for (uint i = 0; i < simd_groups; ++i) sum_and_total += exp(largest_and_total[i].x - largest) * float2(sums[i][column], largest_and_total[i].y);
+    for (uint i = 0; i < simd_groups; ++i)
+      sum_and_total += exp(largest_and_total[i].x - largest) * float2(sums[i][column], largest_and_total[i].y);
     out[head_start + column] = sum_and_total.x / sum_and_total.y;
   }
 }

@@ -110,8 +110,10 @@ extern "C" __global__ void __launch_bounds__(THREADS)
   out += head * HEAD_SIZE;
   key_cache += size_t(kv_head) * arguments.capacity * HEAD_SIZE;
   value_cache += size_t(kv_head) * arguments.capacity * HEAD_SIZE;
-  let_next_kernel_start();
+  // In this order. While the earlier kernel still fills some multiprocessors, the next one's blocks would pair up on
+  // the others, and so would those of every kernel after it.
   wait_for_earlier_kernels();
+  let_next_kernel_start();
 
   const uint place = *position;
   if (place >= arguments.capacity) {

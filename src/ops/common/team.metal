@@ -6,15 +6,30 @@
 #pragma once
 #include "common/total.metal"
 
+struct FloatSum {
+  using State = float;
+  static float identity() { return 0.0f; }
+  static float combine(float a, float b) { return a + b; }
+};
+
+// It skips NaN.
+struct FloatMax {
+  using State = float;
+  static float identity() { return -INFINITY; }
+  static float combine(float a, float b) { return fmax(a, b); }
+};
+
 #ifdef SOLO
 
 struct Team {
   uint number;
+  uint part;
   uint member;
   uint size;
 };
 
-#define DECLARE_TEAM(team, position, group_size) const Team team = {(position).x, 0, 1}
+#define TEAM_PARAMETERS uint2 position [[thread_position_in_grid]]
+#define DECLARE_TEAM(team) const Team team = {position.x, position.y, 0, 1}
 
 template <class Fold>
 inline typename Fold::State combine_members(Team, typename Fold::State state) {
@@ -25,14 +40,18 @@ inline typename Fold::State combine_members(Team, typename Fold::State state) {
 
 struct Team {
   uint number;
+  uint part;
   uint member;
   uint size;
   threadgroup long2* scratch;  // Room for a state from each SIMD group.
 };
 
-#define DECLARE_TEAM(team, position, group_size) \
-  threadgroup long2 team##_scratch[32];          \
-  const Team team = {(position).x / (group_size).x, (position).x % (group_size).x, (group_size).x, team##_scratch}
+#define TEAM_PARAMETERS                                                                         \
+  uint2 group [[threadgroup_position_in_grid]], uint2 local [[thread_position_in_threadgroup]], \
+      uint2 group_size [[threads_per_threadgroup]]
+#define DECLARE_TEAM(team)              \
+  threadgroup long2 team##_scratch[32]; \
+  const Team team = {group.x, group.y, local.x, group_size.x, team##_scratch}
 
 // MSL shuffles no 64-bit type.
 inline float from_lane_xor(float value, ushort mask) {
@@ -48,10 +67,18 @@ inline long2 from_lane_xor(long2 value, ushort mask) {
   return as_type<long2>(simd_shuffle_xor(as_type<uint4>(value), mask));
 }
 
+// Written out, since a loop around a SIMD-group function makes other backends track which lanes are active.
 template <class Fold>
 inline typename Fold::State combine_lanes(typename Fold::State state) {
-  for (ushort mask = 16; mask > 0; mask >>= 1) state = Fold::combine(state, from_lane_xor(state, mask));
-  return state;
+  state = Fold::combine(state, from_lane_xor(state, 16));
+  state = Fold::combine(state, from_lane_xor(state, 8));
+  state = Fold::combine(state, from_lane_xor(state, 4));
+  state = Fold::combine(state, from_lane_xor(state, 2));
+  return Fold::combine(state, from_lane_xor(state, 1));
+}
+template <>
+inline float combine_lanes<FloatSum>(float state) {
+  return simd_sum(state);
 }
 
 template <class Fold>
@@ -87,19 +114,6 @@ template <class Fold, class Source>
 inline typename Fold::State fold(Team team, Source source, long begin, long end) {
   return combine_members<Fold>(team, fold_every<Fold>(long(team.size), source, begin + team.member, end));
 }
-
-struct FloatSum {
-  using State = float;
-  static float identity() { return 0.0f; }
-  static float combine(float a, float b) { return a + b; }
-};
-
-// It skips NaN.
-struct FloatMax {
-  using State = float;
-  static float identity() { return -INFINITY; }
-  static float combine(float a, float b) { return fmax(a, b); }
-};
 
 // Plain sums of short runs, which are quick, go into a compensated one.
 template <class Source>

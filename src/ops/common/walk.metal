@@ -11,6 +11,7 @@ struct Offsets {
 inline Offsets offsets_at(constant Walk& walk, uint point) {
   Offsets offsets;
   for (uint i = 0; i < walk_operands; ++i) offsets.of[i] = walk.origins[i];
+#pragma unroll 1
   for (uint axis = 0; axis < walk.rank; ++axis) {
     const uint rest = axis + 1 == walk.rank ? 0u : point / walk.extents[axis];
     const long index = long(point - rest * walk.extents[axis]);

@@ -16,7 +16,7 @@ inline float silu(float x) {
 
 // erfc(z) * exp(z * z), for z from 0 to 11.
 inline float scaled_erfc(float z) {
-  const float t = 2.0f / (2.0f + z);
+  const float t = fast::divide(2.0f, 2.0f + z);
   const float s = t - 0.5f;
   float sum = fma(-0.0592764914f, s, 0.0484830104f);
   sum = fma(sum, s, 0.0953235626f);

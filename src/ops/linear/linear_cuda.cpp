@@ -23,34 +23,47 @@ DType matmul_dtype(WeightFormat format) {
   return format == WeightFormat::BF16 ? DType::BFloat16 : DType::Float16;
 }
 
-Tensor dense_values(const WeightMatrix& matrix, const LinearArguments& arguments) {
+Tensor dense_rows(const WeightMatrix& matrix, std::int64_t first, std::int64_t count,
+                  const LinearArguments& arguments) {
   if (!is_quantized(matrix.format())) return matrix.values();
-  Tensor dense = Tensor::empty(matrix.device(), {matrix.rows(), matrix.columns()}, DType::Float16);
+  Tensor dense = Tensor::empty(matrix.device(), {count, matrix.columns()}, DType::Float16);
   tensor::emit_dispatch(built_in(matrix.device(), stages, "dequantize", matrix_constants(matrix)),
-                        {matrix.values(), matrix.scales(), dense, Argument::bytes_of(arguments)},
-                        {.threads = {matrix.columns() / 4, matrix.rows()}});
+                        {matrix.values(), matrix.scales(), dense, Argument::bytes_of(arguments), first},
+                        {.threads = {matrix.columns() / 8, count}});
   return dense;
 }
 
+/// Quantised weights are expanded in even slabs of rows, which bounds the memory that this takes.
+std::int64_t slab_rows(const WeightMatrix& matrix) {
+  constexpr std::int64_t most_weights = 32 << 20;
+  constexpr std::int64_t tile_rows = 128;
+  const std::int64_t slabs =
+      is_quantized(matrix.format()) ? ceil_div(matrix.rows() * matrix.columns(), most_weights) : 1;
+  return ceil_div(matrix.rows(), slabs * tile_rows) * tile_rows;
+}
+
 Tensor multiply(const Tensor& staged, const WeightMatrix& matrix, const LinearArguments& arguments) {
-  const Device device = matrix.device();
   const std::int64_t tokens = staged.shape()[0];
-  Tensor products = Tensor::empty(device, {tokens, matrix.rows()}, DType::Float32);
+  Tensor products = Tensor::empty(matrix.device(), {tokens, matrix.rows()}, DType::Float32);
   const auto layout = [](std::int64_t leading, bool is_transposed, DType dtype) {
     const std::size_t alignment = std::gcd(leading * size_of(dtype), tensor::vector_alignment);
     return cuda::MatrixLayout{leading, is_transposed, 0, static_cast<std::uint32_t>(alignment)};
   };
-  emit_blas({.batch = 1,
-             .rows = tokens,
-             .columns = matrix.rows(),
-             .depth = matrix.columns(),
-             .a = layout(matrix.columns(), false, staged.dtype()),
-             .b = layout(matrix.columns(), true, staged.dtype()),
-             .out = layout(matrix.rows(), false, DType::Float32),
-             .input_dtype = staged.dtype(),
-             .result_dtype = DType::Float32,
-             .workspace_bytes = cuda::Blas::most_workspace_bytes},
-            {staged, dense_values(matrix, arguments), products});
+  const std::int64_t slab = slab_rows(matrix);
+  for (std::int64_t first = 0; first < matrix.rows(); first += slab) {
+    const std::int64_t count = std::min(slab, matrix.rows() - first);
+    emit_blas({.batch = 1,
+               .rows = tokens,
+               .columns = count,
+               .depth = matrix.columns(),
+               .a = layout(matrix.columns(), false, staged.dtype()),
+               .b = layout(matrix.columns(), true, staged.dtype()),
+               .out = layout(matrix.rows(), false, DType::Float32),
+               .input_dtype = staged.dtype(),
+               .result_dtype = DType::Float32,
+               .workspace_bytes = cuda::Blas::most_workspace_bytes},
+              {staged, dense_rows(matrix, first, count, arguments), products.slice(1, first, first + count)});
+  }
   return products;
 }
 

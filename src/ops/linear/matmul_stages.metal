@@ -14,9 +14,8 @@ constant bool has_remainders [[function_constant(5)]];
 // its large elements; `factors` undoes that, and applies the norm.
 template <class T>
 kernel void stage_tokens(const device float* x, const device float* norm_weight, device T* staged,
-                         device float* factors, constant LinearArguments& arguments,
-                         uint2 position [[thread_position_in_grid]], uint2 group_size [[threads_per_threadgroup]]) {
-  DECLARE_TEAM(team, position, group_size);
+                         device float* factors, constant LinearArguments& arguments, TEAM_PARAMETERS) {
+  DECLARE_TEAM(team);
   const uint token = team.number;
   const uint columns = arguments.columns;
   x += ulong(token) * columns;
@@ -46,18 +45,27 @@ kernel void stage_tokens(const device float* x, const device float* norm_weight,
   }
 }
 
-#define STAGE_TOKENS(name, T)                                                                                   \
-  template [[host_name(name)]] kernel void stage_tokens<T>(const device float*, const device float*, device T*, \
-                                                           device float*, constant LinearArguments&, uint2, uint2);
+#define STAGE_TOKENS(name, T)                                                                                      \
+  template [[host_name(name)]] kernel void stage_tokens<T>(const device float*, const device float*, device T*,    \
+                                                           device float*, constant LinearArguments&, uint2, uint2, \
+                                                           uint2);
 STAGE_TOKENS("stage_tokens_float32", float)
 STAGE_TOKENS("stage_tokens_float16", half)
 STAGE_TOKENS("stage_tokens_bfloat16", bfloat)
 
-// One thread per row and four columns.
-kernel void dequantize(const device uchar* values, const device half* scales, device half4* dense,
-                       constant LinearArguments& arguments, uint2 position [[thread_position_in_grid]]) {
-  const MatrixRow matrix = {values, scales, weight_format, arguments.columns, position.y};
-  dense[ulong(position.y) * (arguments.columns / 4) + position.x] = half4(quantized_weights(matrix, 4 * position.x));
+struct alignas(16) EightHalves {
+  half4 first;
+  half4 second;
+};
+
+// One thread per row and eight columns.
+kernel void dequantize(const device uchar* values, const device half* scales, device EightHalves* dense,
+                       constant LinearArguments& arguments, constant uint& first_row,
+                       uint2 position [[thread_position_in_grid]]) {
+  const MatrixRow matrix = {values, scales, weight_format, arguments.columns, first_row + position.y};
+  const EightHalves weights = {half4(quantized_weights(matrix, 8 * position.x)),
+                               half4(quantized_weights(matrix, 8 * position.x + 4))};
+  dense[ulong(position.y) * (arguments.columns / 8) + position.x] = weights;
 }
 
 inline float whole_product(const device float* products, ulong index, constant LinearArguments& arguments) {

@@ -74,17 +74,17 @@ inline void normalize_row(Team team, const device uchar* x, const device uchar* 
 
 // One team for each row.
 kernel void norm(const device uchar* x, const device uchar* weight, const device uchar* bias, device uchar* out,
-                 constant Walk& walk, constant NormArguments& arguments, uint2 position [[thread_position_in_grid]],
-                 uint2 group_size [[threads_per_threadgroup]]) {
-  DECLARE_TEAM(team, position, group_size);
+                 constant Walk& walk, constant NormArguments& arguments, TEAM_PARAMETERS) {
+  DECLARE_TEAM(team);
   normalize_row(team, x, weight, bias, out, offsets_at(walk, team.number), arguments);
 }
 
 // For dense rows that fit in a team's registers, and so are read once.
-kernel void norm_held(const device uchar* x, const device uchar* weight, const device uchar* bias, device uchar* out,
-                      constant Walk& walk, constant NormArguments& arguments,
-                      uint2 position [[thread_position_in_grid]], uint2 group_size [[threads_per_threadgroup]]) {
-  DECLARE_TEAM(team, position, group_size);
+[[max_total_threads_per_threadgroup(1024)]] kernel void norm_held(const device uchar* x, const device uchar* weight,
+                                                                  const device uchar* bias, device uchar* out,
+                                                                  constant Walk& walk,
+                                                                  constant NormArguments& arguments, TEAM_PARAMETERS) {
+  DECLARE_TEAM(team);
   const Offsets offsets = offsets_at(walk, team.number);
   const uint length = uint(arguments.length);
   float4 held[most_held_quads];
@@ -93,29 +93,38 @@ kernel void norm_held(const device uchar* x, const device uchar* weight, const d
     const uint first = 4 * (i * team.size + team.member);
     held[i] = first < length ? load_quad(x, offsets.of[0] + first, input_type) : float4(0.0f);
   }
-  // The mean, and then its error, as in Centred.
-  for (int term = 0; term < 2 * arguments.subtracts_mean; ++term) {
-    float sum = 0;
+  const float share = 1.0f / float(length);
+  float error = 0;  // Of the mean, as in Centred.
+  if (arguments.subtracts_mean != 0) {
+    float4 sums = float4(0.0f);
 #pragma unroll
-    for (uint i = 0; i < held_quads; ++i) sum += sum_of(held[i]);
-    const float mean = combine_members<FloatSum>(team, sum) / float(length);
+    for (uint i = 0; i < held_quads; ++i) sums += held[i];
+    const float mean = combine_members<FloatSum>(team, sum_of(sums)) * share;
+    sums = float4(0.0f);
 #pragma unroll
-    for (uint i = 0; i < held_quads; ++i) held[i] -= 4 * (i * team.size + team.member) < length ? mean : 0.0f;
+    for (uint i = 0; i < held_quads; ++i) sums += held[i] -= 4 * (i * team.size + team.member) < length ? mean : 0.0f;
+    error = combine_members<FloatSum>(team, sum_of(sums)) * share;
   }
-  float squares = 0;
+  float4 squares = float4(0.0f);
 #pragma unroll
-  for (uint i = 0; i < held_quads; ++i) squares += sum_of(held[i] * held[i]);
-  const float variance = combine_members<FloatSum>(team, squares) / float(length) + arguments.epsilon;
-  if (!is_in_range(variance)) return normalize_row(team, x, weight, bias, out, offsets, arguments);
+  for (uint i = 0; i < held_quads; ++i) squares = fma(held[i], held[i], squares);
+  const float mean_square = combine_members<FloatSum>(team, sum_of(squares)) * share;
+  const float variance = fma(-error, error, mean_square) + arguments.epsilon;
+  if (!is_in_range(variance) || 4 * error * error > mean_square)
+    return normalize_row(team, x, weight, bias, out, offsets, arguments);
 
   const float factor = rsqrt(variance);
+  // All loads come before the first store, which they could not pass.
+#pragma unroll
+  for (uint i = 0; i < held_quads; ++i) {
+    const uint first = min(4 * (i * team.size + team.member), length - 4);
+    held[i] = fma(held[i], float4(factor), float4(-error * factor));
+    if (weight_type != no_type) held[i] *= load_quad(weight, offsets.of[1] + first, weight_type);
+    if (bias_type != no_type) held[i] += load_quad(bias, offsets.of[2] + first, bias_type);
+  }
 #pragma unroll
   for (uint i = 0; i < held_quads; ++i) {
     const uint first = 4 * (i * team.size + team.member);
-    if (first >= length) continue;
-    float4 quad = held[i] * factor;
-    if (weight_type != no_type) quad *= load_quad(weight, offsets.of[1] + first, weight_type);
-    if (bias_type != no_type) quad += load_quad(bias, offsets.of[2] + first, bias_type);
-    store_quad(out, offsets.of[3] + first, input_type, quad);
+    if (first < length) store_quad(out, offsets.of[3] + first, input_type, held[i]);
   }
 }

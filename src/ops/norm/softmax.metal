@@ -38,9 +38,8 @@ struct Exponentials {
 
 // One team for each row.
 kernel void softmax(const device uchar* x, const device uchar* mask, device uchar* out, constant Walk& walk,
-                    constant SoftmaxArguments& arguments, uint2 position [[thread_position_in_grid]],
-                    uint2 group_size [[threads_per_threadgroup]]) {
-  DECLARE_TEAM(team, position, group_size);
+                    constant SoftmaxArguments& arguments, TEAM_PARAMETERS) {
+  DECLARE_TEAM(team);
   const Offsets offsets = offsets_at(walk, team.number);
   const long visible = min(offsets.of[3], arguments.length);
   const Scores scores = {x, mask, offsets.of[0], offsets.of[1], arguments};
@@ -56,9 +55,8 @@ kernel void softmax(const device uchar* x, const device uchar* mask, device ucha
 
 // For dense rows that fit in a team's registers, and so are read once.
 kernel void softmax_held(const device uchar* x, const device uchar* mask, device uchar* out, constant Walk& walk,
-                         constant SoftmaxArguments& arguments, uint2 position [[thread_position_in_grid]],
-                         uint2 group_size [[threads_per_threadgroup]]) {
-  DECLARE_TEAM(team, position, group_size);
+                         constant SoftmaxArguments& arguments, TEAM_PARAMETERS) {
+  DECLARE_TEAM(team);
   const Offsets offsets = offsets_at(walk, team.number);
   const uint length = uint(arguments.length);
   const uint visible = uint(clamp(offsets.of[3], 0l, arguments.length));

@@ -69,7 +69,9 @@ bool emit_quad_kernel(const DenseReduction& problem) {
   const double divisor = parts == 1 ? reduction.divisor : share_of_divisor(reduction, part_length);
   const DenseReduceArguments arguments{
       matrix_step, length, step, columns, part_length, parts, type_code(target), static_cast<float>(divisor)};
-  const std::int64_t team = std::min(ceil_div<std::int64_t>(part_length, 32 * 32) * 32, usual_group);
+  // Joining a team costs as much as a batch, so where rows are plenty each thread takes several.
+  const std::int64_t batches = matrices * parts >= 4 * groups_to_fill_gpu ? 4 : 1;
+  const std::int64_t team = std::min(ceil_div<std::int64_t>(part_length, batches * 32 * 32) * 32, usual_group);
   tensor::emit_dispatch(pipeline, {reduction.x, target, Argument::bytes_of(arguments)},
                         is_rows ? Launch{.groups = {matrices, parts}, .group_size = {team}}
                                 : Launch{.groups = {across, parts, matrices}, .group_size = {32, int{column_sharers}}});

@@ -9,108 +9,102 @@ constant int folding_code [[function_constant(1)]];
 constant bool is_sum = folding_code == int(Folding::FloatSum);
 constant bool is_min = folding_code == int(Folding::Min);
 
-// The state of a fold is the bits of a sum, or a key. Keys order as the elements do, or in reverse for a minimum, and
-// NaN has the highest.
+// NaN wins.
 struct DenseFold {
-  using State = int;
+  using State = float;
 
-  static int identity() { return is_sum ? 0 : INT_MIN; }
-  static int combine(int a, int b) { return is_sum ? as_type<int>(as_type<float>(a) + as_type<float>(b)) : max(a, b); }
-
-  static int4 keys_of(float4 quad) {
-    const int4 bits = as_type<int4>(quad);
-    const int4 keys = bits ^ (bits >> 31 & INT_MAX);
-    return select(is_min ? ~keys : keys, int4(INT_MAX), isnan(quad));
-  }
-
-  static float result_of(int state) {
-    if (is_sum) return as_type<float>(state);
-    const int key = is_min ? ~state : state;
-    return state == INT_MAX ? NAN : as_type<float>(key ^ (key >> 31 & INT_MAX));
+  static float identity() { return is_sum ? 0.0f : is_min ? INFINITY : -INFINITY; }
+  static float combine(float a, float b) {
+    if (is_sum) return a + b;
+    return a != a || b != b ? NAN : is_min ? fmin(a, b) : fmax(a, b);
   }
 };
 
-// Folds `count` quads, which lie `step` elements apart. Plain sums of short runs go into compensated ones.
-inline int4 fold_quads(const device uchar* x, long index, long step, uint count, float scale) {
+struct QuadFold {
+  float4 values;
+  bool4 has_nan;
+
+  void add(float4 quad, float scale) {
+    values = is_sum ? fma(quad, float4(scale), values) : is_min ? fmin(values, quad) : fmax(values, quad);
+    if (!is_sum) has_nan = has_nan || quad != quad;
+  }
+};
+
+// Folds the quads from `first` on, `step` elements apart, for as long as `taken`, which grows by `takers`, is below
+// `count`. Plain sums of short runs go into compensated ones.
+inline float4 fold_quads(const device uchar* x, long first, long step, uint taken, uint takers, uint count,
+                         float scale) {
   constexpr uint in_flight = 8;
-  int4 keys = int4(INT_MIN);
-  float4 sums = float4(0.0f);
+  QuadFold fold = {float4(DenseFold::identity()), bool4(false)};
   Total totals[4] = {};
-  for (uint first = 0; first < count; first += in_flight, index += in_flight * step) {
-    // Beyond the end, the first quad is read again, which changes no extreme.
+  for (uint batch = 1; taken + (in_flight - 1) * takers < count; ++batch, taken += in_flight * takers) {
     float4 quads[in_flight];
 #pragma unroll
-    for (uint i = 0; i < in_flight; ++i)
-      quads[i] = load_quad(x, first + i < count ? index + i * step : index, input_type);
+    for (uint i = 0; i < in_flight; ++i, first += step) quads[i] = load_quad(x, first, input_type);
 #pragma unroll
-    for (uint i = 0; i < in_flight; ++i) {
-      if (!is_sum) keys = max(keys, DenseFold::keys_of(quads[i]));
-      if (is_sum && first + i < count) sums += quads[i] * scale;
-    }
-    if (!is_sum || ((first + in_flight) % 64 != 0 && first + in_flight < count)) continue;
+    for (uint i = 0; i < in_flight; ++i) fold.add(quads[i], scale);
+    if (!is_sum || batch % 8 != 0) continue;
 #pragma unroll
-    for (uint i = 0; i < 4; ++i) totals[i].add(sums[i]);
-    sums = float4(0.0f);
+    for (uint i = 0; i < 4; ++i) totals[i].add(fold.values[i]);
+    fold.values = float4(0.0f);
   }
-  return is_sum ? as_type<int4>(float4(totals[0].value, totals[1].value, totals[2].value, totals[3].value)) : keys;
+#pragma unroll 4
+  for (; taken < count; taken += takers, first += step) fold.add(load_quad(x, first, input_type), scale);
+  if (!is_sum) return select(fold.values, float4(NAN), fold.has_nan);
+  return fold.values + float4(totals[0].value, totals[1].value, totals[2].value, totals[3].value);
 }
 
-// How many of `count` items go to `member`, if they are dealt out to `size`.
-inline uint share_of(long count, uint member, uint size) {
-  return (uint(count) + size - 1 - member) / size;
+inline float fold_row(Team team, const device uchar* x, long first, uint quads, float scale) {
+  const float4 quad = fold_quads(x, first + 4 * team.member, 4 * team.size, team.member, team.size, quads, scale);
+  const float own = DenseFold::combine(DenseFold::combine(quad.x, quad.y), DenseFold::combine(quad.z, quad.w));
+  return is_sum ? combine_members<FloatSum>(team, own) : combine_members<DenseFold>(team, own);
 }
 
 // One team for each part of each row.
 kernel void reduce_rows(const device uchar* x, device uchar* out, constant DenseReduceArguments& arguments,
-                        uint2 position [[thread_position_in_grid]], uint2 group_size [[threads_per_threadgroup]]) {
-  DECLARE_TEAM(team, position, group_size);
-  const long begin = long(position.y) * arguments.part_length;
-  const uint count = share_of(min(arguments.part_length, arguments.length - begin) / 4, team.member, team.size);
-  const long first = long(team.number) * arguments.matrix_step + begin + 4 * team.member;
+                        TEAM_PARAMETERS) {
+  DECLARE_TEAM(team);
+  const long begin = long(team.part) * arguments.part_length;
+  const uint quads = uint(min(arguments.part_length, arguments.length - begin)) / 4;
+  const long first = long(team.number) * arguments.matrix_step + begin;
+  float result = fold_row(team, x, first, quads, 1.0f);
   // A mean may be finite where its sum is not. It then takes a second try.
-  float result = 0;
-  for (uint tries = 0; tries < 2; ++tries) {
-    const int4 quad = fold_quads(x, first, 4 * team.size, count, tries == 0 ? 1.0f : 1.0f / arguments.divisor);
-    const int own = DenseFold::combine(DenseFold::combine(quad.x, quad.y), DenseFold::combine(quad.z, quad.w));
-    result = DenseFold::result_of(combine_members<DenseFold>(team, own));
-    if (!is_sum || tries == 1) break;
-    result /= arguments.divisor;
-    if (isfinite(result) || arguments.divisor <= 1.0f) break;
+  if (is_sum && arguments.divisor != 1.0f) {
+    const bool overflowed = !isfinite(result) && arguments.divisor > 1.0f;
+    result = overflowed ? fold_row(team, x, first, quads, 1.0f / arguments.divisor) : result / arguments.divisor;
   }
   if (team.member == 0)
-    store_float(out, long(team.number) * arguments.parts + position.y, arguments.result_type, result);
+    store_float(out, long(team.number) * arguments.parts + team.part, arguments.result_type, result);
 }
 
 // A group takes one part of 128 columns of one matrix. Its threads along y share out the rows.
 kernel void reduce_columns(const device uchar* x, device uchar* out, constant DenseReduceArguments& arguments,
                            uint3 group [[threadgroup_position_in_grid]],
                            uint3 local [[thread_position_in_threadgroup]]) {
-  threadgroup int4 states[column_sharers][32];
+  threadgroup float4 states[column_sharers][32];
   threadgroup float4 shares[column_sharers][32];
   const long column = 4 * (long(group.x) * 32 + local.x);
   const long begin = long(group.y) * arguments.part_length;
-  const uint count = column < arguments.columns
-                         ? share_of(min(arguments.part_length, arguments.length - begin), local.y, column_sharers)
-                         : 0;
+  const uint count = column < arguments.columns ? uint(min(arguments.part_length, arguments.length - begin)) : 0;
   const long first = long(group.z) * arguments.matrix_step + (begin + local.y) * arguments.step + column;
-  const int4 folded = fold_quads(x, first, column_sharers * arguments.step, count, 1.0f);
+  const long step = column_sharers * arguments.step;
+  const float4 folded = fold_quads(x, first, step, local.y, column_sharers, count, 1.0f);
   states[local.y][local.x] = folded;
   // A mean may be finite where its sum is not, so each thread also leaves its share of the mean.
   const bool is_mean = is_sum && arguments.divisor > 1.0f;
   if (is_mean) {
-    float4 share = as_type<float4>(folded) / arguments.divisor;
+    float4 share = folded / arguments.divisor;
     if (!all(isfinite(share)))
-      share = as_type<float4>(fold_quads(x, first, column_sharers * arguments.step, count, 1.0f / arguments.divisor));
+      share = fold_quads(x, first, step, local.y, column_sharers, count, 1.0f / arguments.divisor);
     shares[local.y][local.x] = share;
   }
   threadgroup_barrier(mem_flags::mem_threadgroup);
   const uint own = local.y * 32 + local.x;
   const long own_column = long(group.x) * 128 + own;
   if (own >= 128 || own_column >= arguments.columns) return;
-  int state = DenseFold::identity();
-  for (uint i = 0; i < column_sharers; ++i) state = DenseFold::combine(state, states[i][own / 4][own % 4]);
-  float result = DenseFold::result_of(state);
-  if (is_mean && isfinite(result)) {
+  float result = DenseFold::identity();
+  for (uint i = 0; i < column_sharers; ++i) result = DenseFold::combine(result, states[i][own / 4][own % 4]);
+  if (is_sum && (isfinite(result) || !is_mean)) {
     result /= arguments.divisor;
   } else if (is_mean) {
     result = 0;

@@ -93,14 +93,13 @@ inline float divided_sum(Team team, Row row, long begin, long end, float divisor
 
 // Each team reduces one part of one row.
 kernel void reduce(const device uchar* x, const device uchar* second, device uchar* out, constant Walk& walk,
-                   constant ReduceArguments& arguments, uint2 position [[thread_position_in_grid]],
-                   uint2 group_size [[threads_per_threadgroup]]) {
-  DECLARE_TEAM(team, position, group_size);
+                   constant ReduceArguments& arguments, TEAM_PARAMETERS) {
+  DECLARE_TEAM(team);
   const Offsets offsets = offsets_at(walk, team.number);
   const Row row = row_at(x, second, offsets, arguments);
-  const long begin = long(position.y) * arguments.part_length;
+  const long begin = long(team.part) * arguments.part_length;
   const long end = min(begin + arguments.part_length, arguments.length);
-  const long place = offsets.of[2] + long(position.y) * arguments.part_step;
+  const long place = offsets.of[2] + long(team.part) * arguments.part_step;
   const int type = arguments.result_type;
   const Folding folding = arguments.folding;
   const bool stores = team.member == 0;
@@ -154,13 +153,12 @@ struct FirstHighest {
 
 // Each team finds the index of the extreme of one part of one row.
 kernel void find_extreme(const device uchar* x, const device uchar* second, device uchar* out, constant Walk& walk,
-                         constant ReduceArguments& arguments, uint2 position [[thread_position_in_grid]],
-                         uint2 group_size [[threads_per_threadgroup]]) {
-  DECLARE_TEAM(team, position, group_size);
+                         constant ReduceArguments& arguments, TEAM_PARAMETERS) {
+  DECLARE_TEAM(team);
   const Offsets offsets = offsets_at(walk, team.number);
   const Candidates candidates = {{row_at(x, second, offsets, arguments), arguments.folding == Folding::Min ? -1l : 0l}};
-  const long begin = long(position.y) * arguments.part_length;
+  const long begin = long(team.part) * arguments.part_length;
   const long2 best = fold<FirstHighest>(team, candidates, begin, min(begin + arguments.part_length, arguments.length));
   if (team.member != 0) return;
-  store_integer(out, offsets.of[2] + long(position.y) * arguments.part_step, arguments.result_type, best.y);
+  store_integer(out, offsets.of[2] + long(team.part) * arguments.part_step, arguments.result_type, best.y);
 }

@@ -1,5 +1,6 @@
-// Draws from a row without sorting it. Each element has a key, which orders by logit and then by index. The cuts of top-k
-// and top-p and the draw itself are each a search for the key at which the elements from the top down add up to enough.
+// Draws from a row without sorting it. Each element has a key, which orders by logit and then by index. The cuts of
+// top-k and top-p and the draw itself are each a search for the key at which the elements from the top down add up to
+// enough.
 #include "common/team.metal"
 #include "common/walk.metal"
 #include "sample/arguments.h"
@@ -81,7 +82,8 @@ struct Candidates {
       for (uint i = 0; i < held_keys; ++i) add(tally, held[i], cut, measure);
     } else {
 #pragma unroll 8
-      for (uint index = team.member; index < length; index += team.size) add(tally, key_of(logits[index], index), cut, measure);
+      for (uint index = team.member; index < length; index += team.size)
+        add(tally, key_of(logits[index], index), cut, measure);
     }
     tally.sum = combine_members<FloatSum>(team, tally.sum);
     return tally;
@@ -105,9 +107,8 @@ struct Candidates {
 
 // One team for each row. The walk's operand is the number of the row.
 kernel void draw(const device float* logits, const device float* uniforms, device int* out, constant Walk& walk,
-                 constant SampleArguments& arguments, uint2 position [[thread_position_in_grid]],
-                 uint2 group_size [[threads_per_threadgroup]]) {
-  DECLARE_TEAM(team, position, group_size);
+                 constant SampleArguments& arguments, TEAM_PARAMETERS) {
+  DECLARE_TEAM(team);
   const long row = offsets_at(walk, team.number).of[0];
   const float uniform = uniforms[row];
   Candidates candidates = {team, logits + row * arguments.length, arguments.length, arguments.temperature};

@@ -72,20 +72,22 @@ class RowReader {
 
 }  // namespace
 
-WeightMatrix::WeightMatrix(const Device& device, std::span<const HostMatrix> parts, WeightFormat format)
+WeightMatrix::WeightMatrix(const Device& device, std::span<const HostMatrix> parts, WeightFormat format,
+                           std::optional<Storage> storage)
     : format_(format),
       rows_(stacked_rows(parts)),
       columns_(parts[0].columns),
       panel_rows_(device.state().backend().kind() == backend::Kind::Cpu ? ops::cpu_panel_rows : 1),
-      planes_(pack(device, parts)) {}
+      planes_(pack(device, parts, storage)) {}
 
-WeightMatrix::Planes WeightMatrix::pack(const Device& device, std::span<const HostMatrix> parts) const {
+WeightMatrix::Planes WeightMatrix::pack(const Device& device, std::span<const HostMatrix> parts,
+                                        std::optional<Storage> storage) const {
   const ops::WeightLayout layout{format_, rows_, columns_, panel_rows_};
   const std::size_t panel_bytes = panel_rows_ * row_bytes(format_, columns_);
   const std::size_t value_bytes = layout.panel_value_bytes();
   const std::size_t scale_bytes = layout.panel_scale_bytes();
-  const Buffer values = device.allocate(layout.panels() * value_bytes);
-  const Buffer scales = device.allocate(layout.panels() * scale_bytes);
+  const Buffer values = device.allocate(layout.panels() * value_bytes, {.storage = storage});
+  const Buffer scales = device.allocate(layout.panels() * scale_bytes, {.storage = storage});
 
   // Packing a slab at a time keeps the host from holding a second copy of a large matrix.
   constexpr std::size_t slab_bytes = 8 << 20;

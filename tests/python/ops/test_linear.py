@@ -1,6 +1,16 @@
 import numpy as np
 import pytest
-from op_reference import FORMATS, PLAIN, normal, random_matrix, rms_norm, silu, whole_blocks, worst_row_error
+from op_reference import (
+    FORMATS,
+    PLAIN,
+    normal,
+    random_matrix,
+    random_super_blocks,
+    rms_norm,
+    silu,
+    whole_blocks,
+    worst_row_error,
+)
 
 import anymetal as am
 
@@ -77,6 +87,15 @@ def test_the_whole_range_of_float32(any_device, weight_format, repeats):
     assert worst_row_error(result[:2], x[:2] @ values.T) < tolerance(any_device, weight_format)
     assert (result[2] == 0).all()
     assert not np.isfinite(result[3:5]).any()
+
+
+def test_a_matrix_that_is_expanded_in_slabs(device):
+    rng = np.random.default_rng(6)
+    blocks, values = random_super_blocks(rng, 101, 4096, "q4_k")
+    weights = am.WeightMatrix.from_blocks(device, np.tile(blocks, 83), "q4_k", 83 * 101, 4096)
+    x = normal(rng, 9, 4096)
+    result = am.linear(device.tensor(x), weights).numpy()
+    assert worst_row_error(result, np.tile(x @ values.T, 83)) < tolerance(device, "q4_k")
 
 
 def test_a_gate_far_from_zero_stays_finite(any_device):
