@@ -15,7 +15,10 @@ Model Model::load(const std::filesystem::path& path, const Device& device, const
   std::error_code ignored;
   const Checkpoint checkpoint =
       std::filesystem::is_directory(path, ignored) ? checkpoint_from_hugging_face(path) : checkpoint_from_gguf(path);
-  return Model(std::make_shared<const Transformer>(checkpoint, device, options.quantize));
+  Model model(std::make_shared<const Transformer>(checkpoint, device, options.quantize));
+  // The uploads have filled the staging pool, which running the model hardly uses.
+  device.trim();
+  return model;
 }
 
 const Config& Model::config() const {

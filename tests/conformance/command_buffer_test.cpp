@@ -55,15 +55,21 @@ TEST_P(CommandBuffers, AKernelSeesAllThatASlowPredecessorWrote) {
   constexpr std::size_t links = 8;
   const Buffer word = device().upload(Words{1});
   const Buffer seen = device().allocate(8 * links);
+  const Pipeline slow = library.pipeline("slow");
+  const Pipeline idle = library.pipeline("idle");
+  const Pipeline look = library.pipeline("look");
+  const auto encode = [&](const Encoder& encoder) {
+    for (std::size_t link = 0; link < links; ++link) {
+      encoder.dispatch(slow, {word, rounds}, {.threads = {1}});
+      order(encoder);
+      if (link % 2 == 1) encoder.dispatch(idle, {word, seen.range(8 * link, 8)}, {.threads = {1}});
+      order(encoder);
+      encoder.dispatch(look, {word, word, seen.range(8 * link, 8)}, {.threads = {1}});
+      order(encoder);
+    }
+  };
   const CommandBuffer commands(device());
-  for (std::size_t link = 0; link < links; ++link) {
-    commands.dispatch(library.pipeline("slow"), {word, rounds}, {.threads = {1}});
-    order(commands);
-    if (link % 2 == 1) commands.dispatch(library.pipeline("idle"), {word, seen.range(8 * link, 8)}, {.threads = {1}});
-    order(commands);
-    commands.dispatch(library.pipeline("look"), {word, word, seen.range(8 * link, 8)}, {.threads = {1}});
-    order(commands);
-  }
+  encode(commands);
   std::uint32_t value = 1;
   for (int replay = 0; replay < 3; ++replay) {
     Words expected;
@@ -71,7 +77,7 @@ TEST_P(CommandBuffers, AKernelSeesAllThatASlowPredecessorWrote) {
       for (std::uint32_t i = 0; i < rounds; ++i) value = (value ^ value >> 7) * 2654435761U + 1;
       expected.insert(expected.end(), 2, value);
     }
-    device().stream().submit(commands);
+    replay == 1 ? encode(device().stream()) : device().stream().submit(commands);
     EXPECT_EQ(download(seen), expected);
   }
 }

@@ -32,6 +32,7 @@ TEST(CudaAbi, ConstantsMatchTheToolkit) {
   EXPECT_SAME_VALUE(host_memory_portable_and_mapped, CU_MEMHOSTALLOC_PORTABLE | CU_MEMHOSTALLOC_DEVICEMAP);
   EXPECT_SAME_VALUE(capture_mode_relaxed, CU_STREAM_CAPTURE_MODE_RELAXED);
   EXPECT_SAME_VALUE(memory_type_unified, CU_MEMORYTYPE_UNIFIED);
+  EXPECT_SAME_VALUE(launch_programmatic, CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION);
   EXPECT_SAME_VALUE(edge_programmatic, CU_GRAPH_KERNEL_NODE_PORT_PROGRAMMATIC);
   EXPECT_SAME_VALUE(edge_programmatic, CU_GRAPH_DEPENDENCY_TYPE_PROGRAMMATIC);
   EXPECT_SAME_VALUE(DeviceAttribute::MaxThreadsPerBlock, CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK);
@@ -73,6 +74,13 @@ TEST(CudaAbi, StructsMatchTheToolkit) {
   EXPECT_SAME_FIELD(CopyNodeParams, source.device, CUDA_MEMCPY3D, srcDevice);
   EXPECT_SAME_FIELD(CopyNodeParams, target.memory_type, CUDA_MEMCPY3D, dstMemoryType);
   EXPECT_SAME_FIELD(CopyNodeParams, width, CUDA_MEMCPY3D, WidthInBytes);
+  EXPECT_EQ(sizeof(LaunchAttribute), sizeof(CUlaunchAttribute));
+  EXPECT_SAME_FIELD(LaunchAttribute, value, CUlaunchAttribute, value);
+  EXPECT_EQ(sizeof(LaunchConfig), sizeof(CUlaunchConfig));
+  EXPECT_SAME_FIELD(LaunchConfig, shared_bytes, CUlaunchConfig, sharedMemBytes);
+  EXPECT_SAME_FIELD(LaunchConfig, stream, CUlaunchConfig, hStream);
+  EXPECT_SAME_FIELD(LaunchConfig, attributes, CUlaunchConfig, attrs);
+  EXPECT_SAME_FIELD(LaunchConfig, attribute_count, CUlaunchConfig, numAttrs);
   EXPECT_EQ(sizeof(EdgeData), sizeof(CUgraphEdgeData));
   EXPECT_SAME_FIELD(EdgeData, type, CUgraphEdgeData, type);
   EXPECT_EQ(sizeof(lt::Heuristic), sizeof(cublasLtMatmulHeuristicResult_t));

@@ -51,6 +51,7 @@ DriverApi load() {
   library.load(driver.function_attribute, "cuFuncGetAttribute");
   library.load(driver.function_set_attribute, "cuFuncSetAttribute");
   library.load(driver.launch, "cuLaunchKernel");
+  library.load(driver.launch_configured, "cuLaunchKernelEx");
   library.load(driver.stream_create, "cuStreamCreate");
   library.load(driver.stream_destroy, "cuStreamDestroy_v2");
   library.load(driver.stream_wait_event, "cuStreamWaitEvent");

@@ -34,6 +34,7 @@ inline constexpr unsigned host_register_read_only = 8;
 inline constexpr int capture_mode_relaxed = 2;
 inline constexpr int memory_type_host = 1;
 inline constexpr int memory_type_unified = 4;
+inline constexpr int launch_programmatic = 6;
 inline constexpr std::uint8_t edge_programmatic = 1;  ///< Both the port and the type of such an edge.
 
 enum class DeviceAttribute : int {
@@ -57,6 +58,20 @@ struct KernelNodeParams {
   void** extra;
   void* kernel;
   ContextObject* context;
+};
+
+struct LaunchAttribute {
+  int id;
+  alignas(8) int value[16];
+};
+
+struct LaunchConfig {
+  unsigned grid[3];
+  unsigned block[3];
+  unsigned shared_bytes;
+  StreamObject* stream;
+  const LaunchAttribute* attributes;
+  unsigned attribute_count;
 };
 
 struct FillNodeParams {
@@ -123,6 +138,7 @@ struct DriverApi {
   Status (*function_set_attribute)(FunctionObject*, FunctionAttribute, int);
   Status (*launch)(FunctionObject*, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned shared_bytes,
                    StreamObject*, void** arguments, void** extra);
+  Status (*launch_configured)(const LaunchConfig*, FunctionObject*, void** arguments, void** extra);
 
   Status (*stream_create)(StreamObject**, unsigned flags);
   Status (*stream_destroy)(StreamObject*);

@@ -97,8 +97,9 @@ void KernelCall::set_arguments(const backend::Command& command, const Function& 
     arguments_[i] = &addresses_[i];
     if (binding.is_inline) in_block_ |= 1U << i;
     if (binding.is_inline && block_bytes == 0) arguments_[i] = const_cast<std::byte*>(dispatch.inline_bytes(binding));
-    const bool read_early = (function.early_reads().value_or(0) >> i & 1U) != 0;
-    if (read_early && binding.memory != nullptr && !binding.frozen) may_start_early_ = false;
+    if ((function.early_reads().value_or(0) >> i & 1U) == 0 || binding.memory == nullptr) continue;
+    reads_early_ = true;
+    if (!binding.frozen) may_start_early_ = false;
   }
 
   std::size_t next = dispatch.parameters;

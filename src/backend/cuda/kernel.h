@@ -32,6 +32,8 @@ class KernelCall {
   const std::string& name() const { return *name_; }
   /// Whether it may be launched while its predecessor still runs.
   bool may_start_early() const { return may_start_early_; }
+  /// Whether it would then read buffers before it waits.
+  bool reads_early() const { return reads_early_; }
 
  private:
   static constexpr std::size_t max_buffers = 31;
@@ -49,6 +51,7 @@ class KernelCall {
   KernelNodeParams params_{};
   const std::string* name_;
   bool may_start_early_;
+  bool reads_early_ = false;
 };
 
 }  // namespace anymetal::cuda

@@ -4,6 +4,7 @@
 #include <deque>
 #include <mutex>
 #include <thread>
+#include <utility>
 #include <vector>
 
 #include "backend/cuda/graph.h"
@@ -30,6 +31,7 @@ class Queue final : public backend::Queue {
   }
 
   void submit(const std::shared_ptr<const backend::Executable>& executable) override {
+    ends_with_kernel_ = false;
     attempt([&] {
       check(api().graph_launch(static_cast<const Graph&>(*executable).handle(), stream_.get()), "launch a graph");
     });
@@ -46,6 +48,7 @@ class Queue final : public backend::Queue {
       check(api().event_create(&event, event_without_timing), running);
       spare_events_.push_back({event, {gpu_.context, api().event_destroy}});
     }
+    ends_with_kernel_ = false;
     check(api().event_record(spare_events_.back().get(), stream_.get()), running);
     marks_.push_back({value, std::move(spare_events_.back())});
     spare_events_.pop_back();
@@ -59,6 +62,7 @@ class Queue final : public backend::Queue {
     EventObject* event = static_cast<Queue&>(other).event_for(value);
     if (event == nullptr) return;
     const ContextScope scope(gpu_.context);
+    ends_with_kernel_ = false;
     check(api().stream_wait_event(stream_.get(), event, 0), running);
   }
 
@@ -117,8 +121,9 @@ class Queue final : public backend::Queue {
   void run(const backend::Command& command) {
     const std::vector<backend::Binding>& bindings = command.bindings;
     StreamObject* stream = stream_.get();
+    const bool follows_kernel = std::exchange(ends_with_kernel_, false);
     std::visit(Overloaded{
-                   [&](const backend::Dispatch&) { launch(KernelCall(command)); },
+                   [&](const backend::Dispatch&) { launch(KernelCall(command), follows_kernel); },
                    [&](const backend::Copy&) {
                      check(api().copy(address_of(bindings[1]), address_of(bindings[0]), bindings[0].size, stream),
                            "copy");
@@ -144,11 +149,20 @@ class Queue final : public backend::Queue {
     return api().fill8(address, fill.word() & 0xff, target.size, stream_.get());
   }
 
-  void launch(const KernelCall& call) {
+  /// Unlike a graph's, an eager kernel's predecessor may be what wrote a buffer that has been frozen since.
+  void launch(const KernelCall& call, bool follows_kernel) {
+    static constexpr LaunchAttribute early{launch_programmatic, {1}};
     const KernelNodeParams& params = call.params();
-    const Status status = api().launch(params.function, params.grid[0], params.grid[1], params.grid[2], params.block[0],
-                                       1, 1, params.shared_bytes, stream_.get(), params.arguments, nullptr);
+    const LaunchConfig config{
+        .grid = {params.grid[0], params.grid[1], params.grid[2]},
+        .block = {params.block[0], 1, 1},
+        .shared_bytes = params.shared_bytes,
+        .stream = stream_.get(),
+        .attributes = &early,
+        .attribute_count = follows_kernel && call.may_start_early() && !call.reads_early() ? 1U : 0U};
+    const Status status = api().launch_configured(&config, params.function, params.arguments, nullptr);
     if (status != 0) throw_status(status, "launch kernel '" + call.name() + "'");
+    ends_with_kernel_ = true;
   }
 
   /// Null if the value is known to have been reached.
@@ -176,6 +190,7 @@ class Queue final : public backend::Queue {
 
   Gpu& gpu_;
   Owned<StreamObject> stream_;
+  bool ends_with_kernel_ = false;  // Whether the last thing given to the stream was a launch.
   std::mutex mutex_;
   std::deque<Mark> marks_;
   std::vector<Owned<EventObject>> spare_events_;

@@ -90,6 +90,17 @@ inline Half fused_multiply_add(Half x, Half y, Half z) {
 
 }  // namespace anymetal::math
 
+#ifdef __CUDACC_RTC__
+namespace anymetal {
+/// It flushes subnormal numbers, as Metal may. `__fdividef` takes three times as long to keep them.
+ANYMETAL_INLINE float quick_quotient(float x, float y) {
+  float quotient;
+  asm("div.approx.ftz.f32 %0, %1, %2;" : "=f"(quotient) : "f"(x), "f"(y));
+  return quotient;
+}
+}  // namespace anymetal
+#endif
+
 namespace msl::metal {
 
 // Apple's overloads for vectors are plain functions. Like them, this wins over a user's `template <class T> T f(T)`.
@@ -263,7 +274,7 @@ ANYMETAL_MATH_1(log, __logf(x))
 ANYMETAL_MATH_1(log10, __log10f(x))
 ANYMETAL_MATH_1(log2, __log2f(x))
 ANYMETAL_MATH_1(sin, __sinf(x))
-ANYMETAL_MATH_2(divide, __fdividef(x, y))
+ANYMETAL_MATH_2(divide, anymetal::quick_quotient(x, y))
 #else
 using ANYMETAL_APPROXIMABLE;
 #endif

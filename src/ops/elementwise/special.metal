@@ -16,7 +16,7 @@ inline float silu(float x) {
 
 // erfc(z) * exp(z * z), for z from 0 to 11.
 inline float scaled_erfc(float z) {
-  const float t = fast::divide(2.0f, 2.0f + z);
+  const float t = fast::divide(1.0f, fma(0.5f, z, 1.0f));
   const float s = t - 0.5f;
   float sum = fma(-0.0592764914f, s, 0.0484830104f);
   sum = fma(sum, s, 0.0953235626f);
@@ -44,8 +44,10 @@ inline float error_function(float x) {
 inline float gelu(float x) {
   const float size = fmin(fabs(x), 15.5f);
   const float square = size * size;
-  const float lost = fma(size, size, -square);  // The exponential would magnify it.
-  const float tail = 0.5f * scaled_erfc(size * M_SQRT1_2_F) * fma(-0.5f, lost, 1.0f);
-  const float gaussian = exp(-0.5f * square);
-  return x < 0.0f ? -size * tail * gaussian : x * fma(-tail, gaussian, 1.0f);
+  // exp(-square / 2) as a power of two. What rounding takes from the exponent is put back, as it would be magnified.
+  const float exponent = -0.5f * M_LOG2E_F * square;
+  const float twice_lost =
+      fma(exponent, -3.80930866e-9f, fma(exponent, 2.0f * M_LN2_F, square)) + fma(size, size, -square);
+  const float tail = scaled_erfc(size * M_SQRT1_2_F) * fma(-0.25f, twice_lost, 0.5f);
+  return fma(-size * tail, exp2(exponent), x < 0.0f ? -0.0f : x);
 }

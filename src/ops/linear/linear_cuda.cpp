@@ -16,6 +16,7 @@ namespace anymetal::ops {
 namespace {
 
 constexpr std::string_view stages = "linear/matmul_stages.metal";
+constexpr std::size_t workspace_bytes = 4 << 20;
 
 /// The type in which the matmul sees the weights and the tokens.
 DType matmul_dtype(WeightFormat format) {
@@ -61,7 +62,7 @@ Tensor multiply(const Tensor& staged, const WeightMatrix& matrix, const LinearAr
                .out = layout(matrix.rows(), false, DType::Float32),
                .input_dtype = staged.dtype(),
                .result_dtype = DType::Float32,
-               .workspace_bytes = cuda::Blas::most_workspace_bytes},
+               .workspace_bytes = workspace_bytes},
               {staged, dense_rows(matrix, first, count, arguments), products.slice(1, first, first + count)});
   }
   return products;
@@ -122,7 +123,7 @@ bool emit_cuda_matmul(const LinearProblem& problem) {
   tensor::emit_dispatch(built_in(device, stages, fmt::format("stage_tokens_{}", name_of(dtype)),
                                  {{"has_norm", problem.norm_weight.has_value()}, {"has_remainders", has_remainders}}),
                         {problem.x, bound_if(problem.norm_weight), staged, factors, Argument::bytes_of(arguments)},
-                        {.groups = {tokens}, .group_size = {256}});
+                        {.groups = {tokens}, .group_size = {arguments.columns > 4096 ? 512 : 256}});
 
   const Tensor products = multiply(staged, problem.weights, arguments);
   const Operand gate_products = problem.gate ? Operand(multiply(staged, *problem.gate, arguments)) : Operand(nullptr);

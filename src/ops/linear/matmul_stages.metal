@@ -23,6 +23,7 @@ kernel void stage_tokens(const device float* x, const device float* norm_weight,
 
   float squares = 0;
   float largest = 0;
+#pragma unroll 8
   for (uint i = team.member; i < columns; i += team.size) {
     squares += x[i] * x[i];
     largest = fmax(largest, fabs(has_norm ? x[i] * norm_weight[i] : x[i]));
@@ -37,6 +38,7 @@ kernel void stage_tokens(const device float* x, const device float* norm_weight,
   }
   if (team.member == 0) factors[token] = factor;
 
+#pragma unroll 8
   for (uint i = team.member; i < columns; i += team.size) {
     const float value = (has_norm ? x[i] * norm_weight[i] : x[i]) * scale;
     const T rounded = T(value);
