@@ -105,7 +105,7 @@ def cpu_rows(threads: int, wanted: Wanted) -> Iterator[Row]:
     side = 2048
     random = np.random.default_rng(0)
 
-    def time_both(device: am.Device, op: Op, pause: float = 0) -> list[list[float]]:
+    def time_both(device: am.Device, op: Op, rounds: int = 31, pause: float = 0) -> list[list[float]]:
         arrays = [random.standard_normal((side,) * rank, np.float32) for rank in op.ranks]
         ours = [device.tensor(array) for array in arrays]
 
@@ -113,7 +113,7 @@ def cpu_rows(threads: int, wanted: Wanted) -> Iterator[Row]:
             op.ours(*ours)
             device.synchronize()
 
-        return take_turns(Work(run_ours), Work(partial(op.theirs, *arrays)), pause=pause)
+        return take_turns(Work(run_ours), Work(partial(op.theirs, *arrays)), rounds=rounds, pause=pause)
 
     for op in [*_common_ops(np), Op("softmax", [2], 2, am.softmax, _softmax)]:
         if wanted(work := f"CPU {op.name}, 1 thread"):
@@ -123,5 +123,5 @@ def cpu_rows(threads: int, wanted: Wanted) -> Iterator[Row]:
         from threadpoolctl import threadpool_limits
 
         with threadpool_limits(threads):
-            seconds = time_both(am.Device("cpu", threads=threads), Op("", [2, 2], 0, am.matmul, np.matmul), pause=0.2)
+            seconds = time_both(am.Device("cpu", threads=threads), Op("", [2, 2], 0, am.matmul, np.matmul), 11, 0.2)
         yield Row(work, "NumPy", "GFLOP/s", *_rates(2 * side**3 / 1e9, seconds), 0.9)

@@ -41,6 +41,12 @@ HWY_INLINE Floats load_floats(const hwy::float16_t* source) {
 #endif
 }
 
+/// For a stream from memory, of which one core's hardware prefetcher does not keep enough in flight.
+HWY_INLINE void prefetch_ahead(const void* address) {
+  constexpr std::uintptr_t distance = 2048;
+  __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<std::uintptr_t>(address) + distance));
+}
+
 HWY_INLINE float sum_of(Floats values) {
   return hn::GetLane(hn::SumOfLanes(floats, values));
 }

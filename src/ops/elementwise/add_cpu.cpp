@@ -1,6 +1,10 @@
 #include <algorithm>
 #include <array>
 
+#ifdef __SSE2__
+#include <immintrin.h>
+#endif
+
 #include "backend/cpu/cpu_backend.h"
 #include "ops/elementwise/formulas.h"
 #include "runtime/command_sink.h"
@@ -8,12 +12,28 @@
 namespace anymetal::ops {
 namespace {
 
+/// Writes past the caches, which saves reading the result's memory first. Returns where it stopped.
+template <class T>
+std::int64_t add_streaming([[maybe_unused]] const T* a, [[maybe_unused]] const T* b, [[maybe_unused]] T* out,
+                           std::int64_t i, [[maybe_unused]] std::int64_t end) {
+#ifdef __SSE2__
+  if constexpr (std::is_same_v<T, float>) {
+    for (; i < end && reinterpret_cast<std::uintptr_t>(out + i) % 64 != 0; ++i) out[i] = a[i] + b[i];
+    for (; i + 4 <= end; i += 4) _mm_stream_ps(out + i, _mm_loadu_ps(a + i) + _mm_loadu_ps(b + i));
+    _mm_sfence();
+  }
+#endif
+  return i;
+}
+
 template <class T>
 void add_on_cpu(const cpu::NativeContext& context, std::int64_t size) {
   const auto add_range = [&](std::int64_t begin, std::int64_t end) {
     const T* a = context.address<T>(0);
     const T* b = context.address<T>(1);
     T* out = context.address<T>(2);
+    constexpr std::int64_t beyond_caches = 1 << 22;
+    if (size >= beyond_caches && out != a && out != b) begin = add_streaming(a, b, out, begin, end);
     for (std::int64_t i = begin; i < end; ++i) out[i] = a[i] + b[i];
   };
   constexpr std::int64_t parallel_size = 1 << 14;

@@ -65,12 +65,6 @@ struct BlockSum {
 #endif
 };
 
-/// The weights of a decode step come from memory, and one core's hardware prefetcher does not keep enough in flight.
-HWY_INLINE void prefetch_ahead(const void* address) {
-  constexpr std::uintptr_t distance = 2048;
-  __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<std::uintptr_t>(address) + distance));
-}
-
 /// The panel's rows from `lane` on, one per lane.
 struct PanelSlice {
   const std::byte* values;

@@ -42,7 +42,7 @@ HostProduct::Blocks HostProduct::blocks(std::int64_t threads, std::int64_t patch
     const std::int64_t count = matrices * ceil_div(rows, height) * ceil_div(columns, width);
     constexpr std::int64_t least_terms = 1 << 17;  // Enough to pay for handing a block to a thread.
     const bool is_small = height * width <= std::max(least_terms / depth, 2 * patch_rows * patch_columns);
-    if (count % threads == 0 || count >= 4 * threads || is_small) return {height, width, count};
+    if (count % threads == 0 || count >= 16 * threads || is_small) return {height, width, count};
     ++(width == patch_columns || (height > width && height > patch_rows) ? down : across);
   }
 }

@@ -137,10 +137,12 @@ template <class T>
 void run_product_of(const cpu::NativeContext& context, const HostProduct& product) {
   const HostProduct::Blocks blocks = product.blocks(context.pool.threads(), patch_rows, patch_columns, largest_block);
   const std::int64_t pitch = blocks.columns + 16;  // A power of two would put a column into one set of the cache.
-  context.pool.parallel_ranges(blocks.count, [&](std::int64_t begin, std::int64_t end) {
+  // Blocks may be few and long, so threads take them one at a time.
+  const std::int64_t tasks = std::min<std::int64_t>(blocks.count, 64 * std::int64_t{context.pool.threads()});
+  context.pool.parallel_for(static_cast<std::uint32_t>(tasks), [&](std::int64_t task) {
     const std::int64_t strips = (pass_columns + blocks.rows) * strip_depth + 2 * lanes;
     float* sums = thread_scratch(blocks.rows * pitch + strips);
-    for (std::int64_t index = begin; index < end; ++index) {
+    for (std::int64_t index = blocks.count * task / tasks; index < blocks.count * (task + 1) / tasks; ++index) {
       const HostProduct::Block block = product.block(blocks, index);
       multiply_block<T>({context.address<T>(0) + block.a, block.rows, product.a.row_step, product.a.column_step},
                         {context.address<T>(1) + block.b, block.columns, product.b.column_step, product.b.row_step},

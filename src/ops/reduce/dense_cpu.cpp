@@ -1,7 +1,6 @@
 // Sums and extremes of float32. Short runs are folded in vectors, and their results in double, which can neither
 // overflow nor drift.
 #include <algorithm>
-#include <array>
 #include <cmath>
 #include <limits>
 #include <vector>
@@ -22,10 +21,16 @@ HWY_BEFORE_NAMESPACE();
 namespace anymetal::ops::HWY_NAMESPACE {
 namespace {
 
+HWY_INLINE Floats stream_floats(const float* source) {
+  prefetch_ahead(source);
+  return load_floats(source);
+}
+
 struct Sum {
   static constexpr double identity = 0;
   static HWY_INLINE Floats combine(Floats a, Floats b) { return hn::Add(a, b); }
   static HWY_INLINE double combine(double a, double b) { return a + b; }
+  static HWY_INLINE double of_lanes(Floats states) { return sum_of(states); }
 };
 
 /// NaN wins, and minus zero is below zero.
@@ -41,6 +46,13 @@ struct Extreme {
   static HWY_INLINE double combine(double a, double b) {
     if (a == b) return std::signbit(a) == is_min ? a : b;
     return std::isnan(a) || (is_min ? a < b : a > b) ? a : b;
+  }
+  static HWY_INLINE double of_lanes(Floats states) {
+    if (!hn::AllTrue(floats, hn::Eq(states, states))) return std::numeric_limits<double>::quiet_NaN();
+    const Floats extreme = is_min ? hn::MinOfLanes(floats, states) : hn::MaxOfLanes(floats, states);
+    if (hn::GetLane(extreme) != 0) return hn::GetLane(extreme);
+    const Floats signs = hn::CopySign(hn::Set(floats, 1.0F), states);
+    return 0.0 * hn::GetLane(is_min ? hn::MinOfLanes(floats, signs) : hn::MaxOfLanes(floats, signs));
   }
 };
 
@@ -59,15 +71,13 @@ double fold_row(const float* x, std::int64_t count) {
   double state = fold_one_by_one<Fold>(x + whole, count - whole, 1);
   for (std::int64_t first = 0; first < whole; first += run) {
     Floats states[8];
-    for (std::int64_t j = 0; j < 8; ++j) states[j] = load_floats(x + first + j * lanes);
+    for (std::int64_t j = 0; j < 8; ++j) states[j] = stream_floats(x + first + j * lanes);
     for (std::int64_t i = first + stride; i < std::min(first + run, whole); i += stride) {
 #pragma GCC unroll 8
-      for (std::int64_t j = 0; j < 8; ++j) states[j] = Fold::combine(states[j], load_floats(x + i + j * lanes));
+      for (std::int64_t j = 0; j < 8; ++j) states[j] = Fold::combine(states[j], stream_floats(x + i + j * lanes));
     }
     for (std::int64_t j = 7; j > 0; --j) states[(j - 1) / 2] = Fold::combine(states[(j - 1) / 2], states[j]);
-    std::array<float, lanes> values{};
-    hn::StoreU(states[0], floats, values.data());
-    state = Fold::combine(state, fold_one_by_one<Fold>(values.data(), lanes, 1));
+    state = Fold::combine(state, Fold::of_lanes(states[0]));
   }
   return state;
 }
@@ -127,8 +137,8 @@ void reduce_with(const cpu::NativeContext& context, const DenseReduceArguments& 
   };
   const std::int64_t tasks = matrices * shape.parts * bands;
   constexpr std::int64_t parallel_size = 1 << 15;
-  matrices* shape.length* shape.columns < parallel_size ? fold_tasks(0, tasks)
-                                                        : context.pool.parallel_ranges(tasks, fold_tasks);
+  const std::int64_t size = matrices * shape.length * shape.columns;
+  size < parallel_size ? fold_tasks(0, tasks) : context.pool.parallel_ranges(tasks, fold_tasks);
 
   for (std::int64_t i = 0; shape.parts > 1 && i < matrices * shape.columns; ++i) {
     const double* first = &partials[i / shape.columns * shape.parts * shape.columns + i % shape.columns];
