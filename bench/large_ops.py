@@ -49,6 +49,13 @@ def _rates(amount: float, samples: Sequence[Sequence[float]]) -> tuple[list[floa
     return ours, theirs
 
 
+def _require_same(ours: am.Tensor, theirs: Any) -> None:
+    """A wrong result is no win. The bounds allow for sums that cancel, and for the rounding of both sides."""
+    error = np.linalg.norm(ours.astype("float32").numpy() - theirs) / np.linalg.norm(theirs)
+    if not error < (1e-3 if ours.dtype == "float32" else 1e-2):
+        raise am.Error(f"a result of shape {ours.shape} differs from the peer's by {error:.2g} of its norm")
+
+
 def gpu_rows(name: str, bandwidth: float, wanted: Wanted) -> Iterator[Row]:
     import torch
 
@@ -60,6 +67,7 @@ def gpu_rows(name: str, bandwidth: float, wanted: Wanted) -> Iterator[Row]:
         arrays = [noise[i % 2, : np.prod(shape)].reshape(shape) for i, shape in enumerate(shapes)]
         ours = [device.tensor(array).astype(dtype) for array in arrays]
         theirs = [torch.tensor(array, device=name).to(getattr(torch, dtype)) for array in arrays]
+        _require_same(op.ours(*ours), op.theirs(*theirs).float().cpu().numpy())
         return take_turns(
             Work(partial(op.ours, *ours), device.synchronize),
             Work(partial(op.theirs, *theirs), partial(torch.cuda.synchronize, name)),
@@ -108,6 +116,7 @@ def cpu_rows(threads: int, wanted: Wanted) -> Iterator[Row]:
     def time_both(device: am.Device, op: Op, rounds: int = 31, pause: float = 0) -> list[list[float]]:
         arrays = [random.standard_normal((side,) * rank, np.float32) for rank in op.ranks]
         ours = [device.tensor(array) for array in arrays]
+        _require_same(op.ours(*ours), op.theirs(*arrays))
 
         def run_ours() -> None:
             op.ours(*ours)

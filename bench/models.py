@@ -21,8 +21,9 @@ import gguf
 from results import Row
 
 Samples = dict[str, list[float]]  # By "prefill", "decode", "host memory" and "GPU memory".
-GPU_SETTINGS = [("-fa 1", {"GGML_CUDA_GRAPH_OPT": "1"}), ("-fa 1", {})]
-CPU_SETTINGS: list[tuple[str, dict[str, str]]] = [("-fa 1", {}), ("-fa 0", {})]
+# Without "-lm none" it maps the file, whose pages count as its memory beside any copy that it makes.
+GPU_SETTINGS = [("-fa 1 -lm none", {"GGML_CUDA_GRAPH_OPT": "1"}), ("-fa 1", {})]
+CPU_SETTINGS: list[tuple[str, dict[str, str]]] = [("-fa 1 -lm none", {}), ("-fa 0 -lm none", {}), ("-fa 1", {})]
 
 
 @dataclass(frozen=True)
@@ -85,12 +86,10 @@ class Machine:
             return json.load(output)
 
     def run_anymetal(self, model: Path, case: Case, samples: Samples) -> None:
-        command = [sys.executable, "-m", "anymetal", "bench", model, "--json", "--device", self.device]
-        command += ["--prompt-tokens", case.prompt_tokens, "--new-tokens", case.new_tokens]
-        command += ["--context-tokens", case.context_tokens, "--threads", self.threads]
-        report = self.run([*command, "--repetitions", self.repetitions], {}, samples)
-        for phase in ("prefill", "decode"):
-            samples[phase] += report[f"{phase}_samples"]
+        command = [sys.executable, Path(__file__).with_name("model_run.py"), model, self.device, self.threads]
+        command += [case.prompt_tokens, case.new_tokens, case.context_tokens, self.repetitions]
+        for phase, speeds in self.run(command, {}, samples).items():
+            samples[phase] += speeds
 
     def run_llama_cpp(self, model: Path, case: Case, setting: tuple[str, Mapping[str, str]], samples: Samples) -> None:
         gpu = self.device.replace("cuda:", "CUDA")

@@ -55,6 +55,7 @@ class Comparison {
 
   void dispatch() const {
     constexpr unsigned threads = 32;
+    constexpr int calls = 10000;
     const anymetal::Pipeline pipeline = device_.library(msl).pipeline("bump");
     const anymetal::Buffer x = device_.upload(std::vector<float>(threads));
     const anymetal::Stream stream = device_.stream();
@@ -67,8 +68,9 @@ class Comparison {
     check(api().allocate(&y, threads * sizeof(float)));
     std::array<void*, 2> arguments{&y, &one};
     take_turns(
-        "dispatch", 10000, microseconds, [&] { stream.dispatch(pipeline, {x, one}, {.threads = {threads}}); },
+        "dispatch", calls, microseconds, [&] { stream.dispatch(pipeline, {x, one}, {.threads = {threads}}); },
         [&] { check(api().launch(function, 1, 1, 1, threads, 1, 1, 0, stream_, arguments.data(), nullptr)); });
+    require_contents(x, std::vector<float>(threads, (rounds + 1) * calls));
   }
 
   void allocation() const {
@@ -93,9 +95,19 @@ class Comparison {
         "upload", 1, [](double seconds) { return size / seconds / 1e9; },
         [&] { device_.stream().upload_bytes(std::as_bytes(std::span(host)), target); },
         [&] { check(api().copy(address, reinterpret_cast<cuda::Address>(host.data()), size, stream_)); });
+    require_contents(target, host);
   }
 
  private:
+  static constexpr int rounds = 9;
+
+  template <class T>
+  void require_contents(const anymetal::Buffer& buffer, const std::vector<T>& expected) const {
+    std::vector<T> found(expected.size());
+    device_.stream().download(buffer, found);
+    if (found != expected) throw anymetal::Error("a timed call gave a wrong result");
+  }
+
   static double microseconds(double seconds) { return seconds * 1e6; }
 
   template <class Call>
@@ -110,7 +122,6 @@ class Comparison {
 
   template <class Ours, class Theirs>
   void take_turns(const char* name, int calls, double (*unit)(double), const Ours& ours, const Theirs& theirs) const {
-    constexpr int rounds = 9;
     std::array<std::string, 2> lists;
     for (int round = -1; round < rounds; ++round) {
       const std::array seconds{seconds_per_call(calls, ours), seconds_per_call(calls, theirs)};

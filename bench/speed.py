@@ -33,6 +33,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--llama-bench", type=Path, metavar="PATH", help="use this program, and build none")
     add("--runtime", type=Path, metavar="PATH", help="the program built from runtime.cpp; make bench passes it")
     add("--work-dir", type=Path, default=Path(__file__).parents[1] / "build" / "bench", help="for models and builds")
+    add("--check", action="store_true", help="exit with 1 if a target is missed")
     add("--json", type=Path, metavar="FILE", help="write every sample there")
     add("--chart", type=Path, metavar="FILE.svg", help="draw the ratios there")
     arguments = parser.parse_args()
@@ -109,11 +110,15 @@ def main() -> None:
         for row in measure(device, bandwidth, arguments):
             print(f"{row.work}: {row.ratio:.3g}", file=sys.stderr)
             rows.append(row)
+    if not rows:
+        sys.exit(f"bench: --only '{arguments.only}' matches nothing; --help has examples")
     print(*machines, "", table_of(rows), sep="\n")
     if arguments.json:
         arguments.json.write_text(json.dumps({"machines": machines, "rows": [asdict(row) for row in rows]}))
     if arguments.chart:
         arguments.chart.write_text(chart_of(rows), encoding="utf-8")
+    if arguments.check and (missed := [row.work for row in rows if not row.is_met]):
+        sys.exit(f"bench: missed: {'; '.join(missed)}")
 
 
 if __name__ == "__main__":

@@ -115,9 +115,9 @@ void Sequence::prefill(std::span<const Token> tokens, std::span<float> all_logit
   }
 
   const Slot& slot = slots_[current_];
-  assign(slot.logits, *last_logits);
   set_uniform(slot, 0);
-  choose(slot);
+  choose(*last_logits, slot);
+  device.stream().copy(last_logits->buffer(), slot.logits.buffer());
   write_int32(position_, cached_ + count);
   cached_ += count;
   pending_.reset();
@@ -147,7 +147,7 @@ void Sequence::count_step() {
 void Sequence::decode(const Slot& from, const Slot& to) const {
   const Transformer& transformer = model_.transformer();
   transformer.logits(transformer.hidden_states(from.token, position_, attention_, 1), to.logits);
-  choose(to);
+  choose(to.logits, to);
   add(position_, one_, position_);
 }
 
@@ -157,11 +157,11 @@ void Sequence::set_uniform(const Slot& slot, std::size_t tokens_ahead) const {
   slot.uniform.write(std::as_bytes(std::span(&uniform, 1)));
 }
 
-void Sequence::choose(const Slot& slot) const {
+void Sequence::choose(const Tensor& logits, const Slot& slot) const {
   if (sampler_.is_greedy()) {
-    argmax(slot.logits, {.axes = Axes{-1}}, slot.token);
+    argmax(logits, {.axes = Axes{-1}}, slot.token);
   } else {
-    sample(slot.logits, slot.uniform, sampler_.options(), slot.token);
+    sample(logits, slot.uniform, sampler_.options(), slot.token);
   }
 }
 

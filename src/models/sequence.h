@@ -66,7 +66,7 @@ class Sequence {
   void count_step();
   void decode(const Slot& from, const Slot& to) const;
   void set_uniform(const Slot& slot, std::size_t tokens_ahead) const;
-  void choose(const Slot& slot) const;
+  void choose(const Tensor& logits, const Slot& slot) const;
 
   Model model_;
   Options options_;

@@ -48,24 +48,24 @@ class Staging {
  public:
   Staging(DeviceState& device, std::size_t total)
       : total_(total),
+        chunk_bytes_(total >= large_bytes ? 8 << 20 : 4 << 20),
         slots_(total >= large_bytes ? 4 : 2),
-        buffer_(device.allocate_staging(std::min(total, slots_ * chunk_bytes))) {
+        buffer_(device.allocate_staging(std::min(total, slots_ * chunk_bytes_))) {
     // One core copies at a fraction of the speed of the bus.
-    constexpr unsigned most_threads = 8;
+    constexpr unsigned most_threads = 12;
     if (total >= large_bytes) pool_.emplace(std::min(most_threads, device.options().threads.value()));
   }
 
-  std::size_t chunks() const { return ceil_div(total_, chunk_bytes); }
+  std::size_t chunks() const { return ceil_div(total_, chunk_bytes_); }
   std::size_t slots() const { return slots_; }
-  static std::size_t offset(std::size_t chunk) { return chunk * chunk_bytes; }
-  std::size_t size(std::size_t chunk) const { return std::min(chunk_bytes, total_ - offset(chunk)); }
+  std::size_t offset(std::size_t chunk) const { return chunk * chunk_bytes_; }
+  std::size_t size(std::size_t chunk) const { return std::min(chunk_bytes_, total_ - offset(chunk)); }
   Buffer buffer(std::size_t chunk) const { return buffer_.range(offset(chunk % slots_), size(chunk)); }
 
   void fill(std::size_t chunk, const std::byte* whole) { copy(bytes(chunk), whole + offset(chunk), size(chunk)); }
   void drain(std::size_t chunk, std::byte* whole) { copy(whole + offset(chunk), bytes(chunk), size(chunk)); }
 
  private:
-  static constexpr std::size_t chunk_bytes = 4 << 20;
   static constexpr std::size_t large_bytes = 32 << 20;
 
   std::byte* bytes(std::size_t chunk) const {
@@ -81,6 +81,7 @@ class Staging {
   }
 
   std::size_t total_;
+  std::size_t chunk_bytes_;
   std::size_t slots_;
   Buffer buffer_;
   std::optional<ThreadPool> pool_;
@@ -123,7 +124,7 @@ void write_from_host(StreamState& stream, std::span<const std::byte> host, const
   for (std::size_t chunk = 0; chunk < staging.chunks(); ++chunk) {
     if (chunk >= staging.slots()) wait_for_uses(staging.buffer(chunk), true, {});
     staging.fill(chunk, host.data());
-    stream.add_copy(staging.buffer(chunk), target.range(Staging::offset(chunk), staging.size(chunk)), {});
+    stream.add_copy(staging.buffer(chunk), target.range(staging.offset(chunk), staging.size(chunk)), {});
     // Staging memory can be used again only once its batch has ended. Small updates may share one.
     constexpr std::size_t small = 64 << 10;
     if (host.size() > small) flush(stream);
@@ -147,7 +148,7 @@ void read_to_host(StreamState& stream, const Buffer& source, std::span<std::byte
 
   Staging staging(device, host.size());
   const auto request = [&](std::size_t chunk) {
-    stream.add_copy(source.range(Staging::offset(chunk), staging.size(chunk)), staging.buffer(chunk), {});
+    stream.add_copy(source.range(staging.offset(chunk), staging.size(chunk)), staging.buffer(chunk), {});
     flush(stream);
   };
   request(0);

@@ -2,6 +2,8 @@
 
 #include <dlfcn.h>
 
+#include <utility>
+
 #include "support/fail.h"
 
 namespace anymetal {
@@ -19,6 +21,10 @@ SharedLibrary::SharedLibrary(std::string description, std::span<const std::strin
     if (first_reason.empty() && reason != nullptr) first_reason = reason;
   }
   fail<DeviceError>("{} was not found ({})", description_, first_reason);
+}
+
+void SharedLibrary::unload() && {
+  ::dlclose(std::exchange(handle_, nullptr));
 }
 
 void* SharedLibrary::find(const char* symbol) const {

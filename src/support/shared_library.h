@@ -5,7 +5,7 @@
 
 namespace anymetal {
 
-/// A vendor's library, loaded at run time. It is never unloaded, since such libraries keep threads and exit handlers.
+/// A vendor's library, loaded at run time. It stays loaded, since such libraries keep threads and exit handlers.
 class SharedLibrary {
  public:
   /// Loads the first candidate that the system can. Throws DeviceError, calling the library `description`.
@@ -19,6 +19,9 @@ class SharedLibrary {
   void load(Function*& function, const char* symbol) const {
     function = reinterpret_cast<Function*>(require(symbol));
   }
+
+  /// Only for a library that has been given no work.
+  void unload() &&;
 
   /// The candidate that was loaded.
   const std::string& path() const { return path_; }

@@ -19,7 +19,7 @@ struct SamplingOptions {
   std::int64_t top_k = 0;
   /// Keeps the fewest likeliest tokens whose probabilities reach this sum.
   double top_p = 1;
-  /// The same seed and logits give the same tokens. With none, the system supplies one.
+  /// The same seed and logits give the same tokens on one device. With none, the system supplies one.
   std::optional<std::uint64_t> seed = {};
 };
 

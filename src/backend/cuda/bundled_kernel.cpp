@@ -37,7 +37,8 @@ class BundledKernel final : public backend::Kernel {
     if (grid != msl::CudaGrid::Flat && has_pattern(info_, command, functions_[Usual]->variant())) {
       return *functions_[indirect ? UsualIndirect : Usual];
     }
-    require_room_for_values(std::span(std::get<backend::Dispatch>(command.action).inline_data).size_bytes());
+    require_room_for_values(std::get<backend::Dispatch>(command.action).inline_data.size() *
+                            sizeof(backend::InlineWord));
     return *functions_[indirect ? GeneralIndirect : General];
   }
 

@@ -14,9 +14,46 @@ namespace {
 
 struct Program;
 
+std::string describe_file_of(const void* symbol) {
+  Dl_info found{};
+  if (::dladdr(symbol, &found) == 0 || found.dli_fname == nullptr) return "";
+  std::error_code ignored;
+  const std::filesystem::path file = std::filesystem::canonical(found.dli_fname, ignored);
+  return fmt::format("{} {}", file.filename().string(), std::filesystem::file_size(file, ignored));
+}
+
+SharedLibrary load_nvrtc() {
+  try {
+    return load_toolkit_library("NVRTC, which compiles kernels for CUDA,", "nvrtc");
+  } catch (const DeviceError& error) {
+    fail<DeviceError>("{}; install the CUDA toolkit, or set CUDA_HOME to its folder", error.what());
+  }
+}
+
+struct NvrtcRelease {
+  std::string name;
+  std::string identity;  ///< Also tells patch releases apart, which report the same version.
+};
+
+/// It does not leave NVRTC loaded, which would cost 26 MiB in a process that finds all its kernels in the cache.
+const NvrtcRelease& nvrtc_release() {
+  static const NvrtcRelease* const release = [] {
+    SharedLibrary library = load_nvrtc();
+    int (*version)(int* major, int* minor) = nullptr;
+    library.load(version, "nvrtcVersion");
+    int major = 0;
+    int minor = 0;
+    if (version(&major, &minor) != 0) throw DeviceError("NVRTC does not tell its version");
+    const std::string name = fmt::format("NVRTC {}.{}", major, minor);
+    const std::string file = describe_file_of(library.find("nvrtcVersion"));
+    std::move(library).unload();
+    return new NvrtcRelease{name, fmt::format("{} {}", name, file)};
+  }();
+  return *release;
+}
+
 /// The entry points of nvrtc.h. Each returns 0 on success.
 struct Nvrtc {
-  int (*version)(int* major, int* minor) = nullptr;
   const char* (*error_string)(int) = nullptr;
   int (*create)(Program**, const char* text, const char* name, int headers, const char* const* header_texts,
                 const char* const* header_names) = nullptr;
@@ -26,12 +63,9 @@ struct Nvrtc {
   int (*log)(Program*, char*) = nullptr;
   int (*cubin_size)(Program*, std::size_t*) = nullptr;
   int (*cubin)(Program*, char*) = nullptr;
-  std::string name;
-  std::string identity;  ///< Also tells patch releases apart, which report the same version.
 
   Nvrtc() {
-    const SharedLibrary library = load();
-    library.load(version, "nvrtcVersion");
+    const SharedLibrary library = load_nvrtc();
     library.load(error_string, "nvrtcGetErrorString");
     library.load(create, "nvrtcCreateProgram");
     library.load(destroy, "nvrtcDestroyProgram");
@@ -40,27 +74,6 @@ struct Nvrtc {
     library.load(log, "nvrtcGetProgramLog");
     library.load(cubin_size, "nvrtcGetCUBINSize");
     library.load(cubin, "nvrtcGetCUBIN");
-    int major = 0;
-    int minor = 0;
-    check(version(&major, &minor));
-    name = fmt::format("NVRTC {}.{}", major, minor);
-    identity = fmt::format("{} {}", name, describe_file_of(library.find("nvrtcVersion")));
-  }
-
-  static std::string describe_file_of(const void* symbol) {
-    Dl_info found{};
-    if (::dladdr(symbol, &found) == 0 || found.dli_fname == nullptr) return "";
-    std::error_code ignored;
-    const std::filesystem::path file = std::filesystem::canonical(found.dli_fname, ignored);
-    return fmt::format("{} {}", file.filename().string(), std::filesystem::file_size(file, ignored));
-  }
-
-  static SharedLibrary load() {
-    try {
-      return load_toolkit_library("NVRTC, which compiles kernels for CUDA,", "nvrtc");
-    } catch (const DeviceError& error) {
-      fail<DeviceError>("{}; install the CUDA toolkit, or set CUDA_HOME to its folder", error.what());
-    }
   }
 
   void check(int status) const {
@@ -107,17 +120,17 @@ std::string run_nvrtc(const msl::Translation& source, const std::vector<std::str
   if (log.ends_with('\0')) log.pop_back();
   constexpr int source_is_at_fault = 6;  // NVRTC_ERROR_COMPILATION
   if (status == source_is_at_fault) throw CompileError(explain(log));
-  fail<CompileError>("{} failed with {}: {}", api.name, api.error_string(status), log);
+  fail<CompileError>("{} failed with {}: {}", nvrtc_release().name, api.error_string(status), log);
 }
 
 }  // namespace
 
 std::string describe_nvrtc() {
-  return nvrtc().name;
+  return nvrtc_release().name;
 }
 
 void require_nvrtc() {
-  nvrtc();
+  nvrtc_release();
 }
 
 std::string compile_cubin(const msl::Translation& source, int architecture, DiskCache& cache,
@@ -126,7 +139,7 @@ std::string compile_cubin(const msl::Translation& source, int architecture, Disk
   options.push_back(fmt::format("--gpu-architecture=sm_{}", architecture));
 
   Digest key;
-  key.add(nvrtc().identity).add(source.text);
+  key.add(nvrtc_release().identity).add(source.text);
   for (const EmbeddedFile& header : source.headers) key.add(header.name).add(header.text);
   for (const std::string& option : options) key.add(option);
   return cache.get_or_build(key, [&] { return run_nvrtc(source, options, explain); });

@@ -3,7 +3,7 @@
 
 #include "stdlib/entry.h"
 
-// With these, loads count as invariant, and the compiler may move them ahead of `take_turn`.
+// With these, loads count as invariant, and the compiler may move them ahead of `wait_for_earlier_kernels`.
 #define __restrict
 #define __restrict__
 
@@ -28,12 +28,17 @@ ANYMETAL_INLINE const void* value_or_buffer(const void* argument, bool is_offset
 
 extern __shared__ __attribute__((aligned(16))) unsigned char threadgroup_memory[];
 
-/// Dependent launch: a graph may start a kernel while its predecessor still runs, which hides the time to launch it.
-/// Every thread must wait before it touches memory, and must not leave earlier: the next kernel waits for this one
-/// only.
-ANYMETAL_INLINE void take_turn() {
+/// Dependent launch: a kernel may start while its predecessor still runs, which hides the time to launch it.
+ANYMETAL_INLINE void let_next_kernel_start() {
 #if __CUDA_ARCH__ >= 900
   asm volatile("griddepcontrol.launch_dependents;");
+#endif
+}
+
+/// A thread must call this before it touches memory, and some thread always must: the next kernel waits for this one
+/// only.
+ANYMETAL_INLINE void wait_for_earlier_kernels() {
+#if __CUDA_ARCH__ >= 900
   asm volatile("griddepcontrol.wait;" ::: "memory");
 #endif
 }
@@ -41,7 +46,7 @@ ANYMETAL_INLINE void take_turn() {
 /// An edge group uses the first threads of its block, so that its SIMD groups are packed as Metal packs them.
 template <bool FlatGrid, class Run>
 ANYMETAL_INLINE void run_thread(const LaunchInfo& launch, Run run) {
-  take_turn();
+  let_next_kernel_start();
   Size group(blockIdx.x, blockIdx.y, blockIdx.z);
   if (FlatGrid) {
     const unsigned row = blockIdx.x / launch.groups[0];
@@ -52,6 +57,7 @@ ANYMETAL_INLINE void run_thread(const LaunchInfo& launch, Run run) {
   if (threadIdx.x >= Thread::volume(size)) return;
   Thread thread(launch, group, size);
   thread.place(threadIdx.x);
+  wait_for_earlier_kernels();
   run(thread);
 }
 
@@ -66,7 +72,8 @@ ANYMETAL_INLINE unsigned advance(unsigned& position, unsigned count, unsigned st
 /// For an indirect dispatch, whose groups are all full. Block b runs the groups b, b + gridDim.x, ..., x fastest.
 template <class Run>
 ANYMETAL_INLINE void run_groups(const LaunchInfo& launch, const unsigned* counts, Run run) {
-  take_turn();
+  let_next_kernel_start();
+  wait_for_earlier_kernels();
   struct {
     unsigned threads[3], group_size[3], groups[3];
   } grid;

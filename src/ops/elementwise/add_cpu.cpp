@@ -12,6 +12,9 @@
 namespace anymetal::ops {
 namespace {
 
+/// More than one core's share of any cache. What the system reports is that of a whole socket.
+constexpr std::size_t beyond_caches = 32 << 20;
+
 /// Writes past the caches, which saves reading the result's memory first. Returns where it stopped.
 template <class T>
 std::int64_t add_streaming([[maybe_unused]] const T* a, [[maybe_unused]] const T* b, [[maybe_unused]] T* out,
@@ -32,8 +35,8 @@ void add_on_cpu(const cpu::NativeContext& context, std::int64_t size) {
     const T* a = context.address<T>(0);
     const T* b = context.address<T>(1);
     T* out = context.address<T>(2);
-    constexpr std::int64_t beyond_caches = 1 << 22;
-    if (size >= beyond_caches && out != a && out != b) begin = add_streaming(a, b, out, begin, end);
+    if (3 * sizeof(T) * static_cast<std::size_t>(size) > beyond_caches && out != a && out != b)
+      begin = add_streaming(a, b, out, begin, end);
     for (std::int64_t i = begin; i < end; ++i) out[i] = a[i] + b[i];
   };
   constexpr std::int64_t parallel_size = 1 << 14;

@@ -49,5 +49,6 @@ inline float gelu(float x) {
   const float twice_lost =
       fma(exponent, -3.80930866e-9f, fma(exponent, 2.0f * M_LN2_F, square)) + fma(size, size, -square);
   const float tail = scaled_erfc(size * M_SQRT1_2_F) * fma(-0.25f, twice_lost, 0.5f);
-  return fma(-size * tail, exp2(exponent), x < 0.0f ? -0.0f : x);
+  const float dip = size * tail * exp2(exponent);
+  return x < 0.0f ? -dip : x - dip;
 }

@@ -9,6 +9,13 @@ constant int folding_code [[function_constant(1)]];
 constant bool is_sum = folding_code == int(Folding::FloatSum);
 constant bool is_min = folding_code == int(Folding::Min);
 
+// Keys order as the floats do, with minus zero below zero, which `fmin` and `fmax` do not promise. It is its own
+// inverse.
+template <class Bits>
+inline Bits key_of(Bits bits) {
+  return bits ^ (bits >> 31 & INT_MAX);
+}
+
 // NaN wins.
 struct DenseFold {
   using State = float;
@@ -16,17 +23,24 @@ struct DenseFold {
   static float identity() { return is_sum ? 0.0f : is_min ? INFINITY : -INFINITY; }
   static float combine(float a, float b) {
     if (is_sum) return a + b;
-    return a != a || b != b ? NAN : is_min ? fmin(a, b) : fmax(a, b);
+    const bool is_less = key_of(as_type<int>(a)) < key_of(as_type<int>(b));
+    return a != a || b != b ? NAN : is_less == is_min ? a : b;
   }
 };
 
 struct QuadFold {
-  float4 values;
+  float4 sums;
+  int4 keys;
   bool4 has_nan;
 
   void add(float4 quad, float scale) {
-    values = is_sum ? fma(quad, float4(scale), values) : is_min ? fmin(values, quad) : fmax(values, quad);
-    if (!is_sum) has_nan = has_nan || quad != quad;
+    if (is_sum) {
+      sums = fma(quad, float4(scale), sums);
+      return;
+    }
+    const int4 key = key_of(as_type<int4>(quad));
+    keys = is_min ? min(keys, key) : max(keys, key);
+    has_nan = has_nan || quad != quad;
   }
 };
 
@@ -35,7 +49,7 @@ struct QuadFold {
 inline float4 fold_quads(const device uchar* x, long first, long step, uint taken, uint takers, uint count,
                          float scale) {
   constexpr uint in_flight = 8;
-  QuadFold fold = {float4(DenseFold::identity()), bool4(false)};
+  QuadFold fold = {float4(0.0f), int4(key_of(as_type<int>(DenseFold::identity()))), bool4(false)};
   Total totals[4] = {};
   for (uint batch = 1; taken + (in_flight - 1) * takers < count; ++batch, taken += in_flight * takers) {
     float4 quads[in_flight];
@@ -45,13 +59,13 @@ inline float4 fold_quads(const device uchar* x, long first, long step, uint take
     for (uint i = 0; i < in_flight; ++i) fold.add(quads[i], scale);
     if (!is_sum || batch % 8 != 0) continue;
 #pragma unroll
-    for (uint i = 0; i < 4; ++i) totals[i].add(fold.values[i]);
-    fold.values = float4(0.0f);
+    for (uint i = 0; i < 4; ++i) totals[i].add(fold.sums[i]);
+    fold.sums = float4(0.0f);
   }
 #pragma unroll 4
   for (; taken < count; taken += takers, first += step) fold.add(load_quad(x, first, input_type), scale);
-  if (!is_sum) return select(fold.values, float4(NAN), fold.has_nan);
-  return fold.values + float4(totals[0].value, totals[1].value, totals[2].value, totals[3].value);
+  if (!is_sum) return select(as_type<float4>(key_of(fold.keys)), float4(NAN), fold.has_nan);
+  return fold.sums + float4(totals[0].value, totals[1].value, totals[2].value, totals[3].value);
 }
 
 inline float fold_row(Team team, const device uchar* x, long first, uint quads, float scale) {

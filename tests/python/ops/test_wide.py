@@ -45,10 +45,17 @@ def test_a_dense_mean_is_finite_where_its_sum_is_not(any_device, axis):
     np.testing.assert_allclose(am.mean(any_device.full((260, 260), 3e38, "float32"), axis).numpy(), 3e38, rtol=1e-5)
 
 
-def test_the_largest_of_negative_zeros_is_negative(device):
-    x = np.full((2, 1024), -0.0, np.float32)
+@pytest.mark.parametrize("axis", [0, 1])
+def test_minus_zero_is_below_zero(any_device, axis):
+    x = np.full((64, 1024), -0.0, np.float32)
     x[:, 5], x[1, 700] = -1, 0
-    assert np.signbit(am.max(device.tensor(x), 1).numpy()).tolist() == [True, False]
+    x = x if axis == 1 else x.T.copy()
+    assert np.flatnonzero(~np.signbit(am.max(any_device.tensor(x), axis).numpy())).tolist() == [1]
+    assert np.flatnonzero(np.signbit(am.min(any_device.tensor(-x), axis).numpy())).tolist() == [1]
+
+
+def test_gelu_keeps_the_sign_of_zero(any_device):
+    assert np.signbit(am.gelu(any_device.tensor(np.float32([0.0, -0.0]))).numpy()).tolist() == [False, True]
 
 
 @pytest.mark.parametrize("columns", [68, 2052, 9000])
