@@ -6,11 +6,11 @@ import os
 import statistics
 import subprocess
 import tempfile
-import time
 from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
+from results import Work, take_turns
 
 import anymetal as am
 
@@ -45,17 +45,6 @@ def compile_loop(body: str, compiler: str) -> Callable[..., None]:
         return ctypes.CDLL(str(library)).loop
 
 
-def median_seconds(work: Callable[[], None]) -> float:
-    # The other side's threads may still be spinning.
-    time.sleep(0.3)
-    times = []
-    for _ in range(21):
-        start = time.perf_counter()
-        work()
-        times.append(time.perf_counter() - start)
-    return statistics.median(times)
-
-
 def compare(device: am.Device, body: str, compiler: str, count: int, threads: int) -> tuple[float, float]:
     host_x = np.random.default_rng(0).random(count + MARGIN, np.float32)
     host_y = np.zeros(count, np.float32)
@@ -68,9 +57,9 @@ def compare(device: am.Device, body: str, compiler: str, count: int, threads: in
         device.synchronize()
 
     pointers = [ctypes.c_void_p(array.ctypes.data) for array in (host_x, host_y)]
-    seconds = median_seconds(run_kernel), median_seconds(lambda: loop(*pointers, count, threads))
+    ours, plain = take_turns(Work(run_kernel), Work(lambda: loop(*pointers, count, threads)), rounds=21, pause=0.05)
     np.testing.assert_array_equal(y.numpy(), host_y)
-    return seconds
+    return statistics.median(ours), statistics.median(plain)
 
 
 def main() -> None:

@@ -53,6 +53,8 @@ std::string identity_of(const fs::path& compiler) {
 std::vector<std::string> code_generation_flags() {
   return {
       "-O3",
+      // A short loop that straddles two cache lines can take 1.6 times as long.
+      "-falign-loops=64",
       "-fPIC",
       "-shared",
       "-pipe",

@@ -42,8 +42,7 @@ HWY_INLINE Floats load_floats(const hwy::float16_t* source) {
 }
 
 /// For a stream from memory, of which one core's hardware prefetcher does not keep enough in flight.
-HWY_INLINE void prefetch_ahead(const void* address) {
-  constexpr std::uintptr_t distance = 2048;
+HWY_INLINE void prefetch_ahead(const void* address, std::uintptr_t distance = 2048) {
   __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<std::uintptr_t>(address) + distance));
 }
 

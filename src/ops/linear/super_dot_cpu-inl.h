@@ -15,13 +15,19 @@ namespace anymetal::ops::HWY_NAMESPACE {
 template <WeightFormat format>
 class PanelRun {
  public:
-  PanelRun(PanelSlice panel, std::int64_t index) : run_(index % runs) {
+  HWY_INLINE PanelRun(PanelSlice panel, std::int64_t index) : run_(index % runs) {
     const std::int64_t first_row = index / runs * cpu_panel_rows;
     words_ = reinterpret_cast<const std::int32_t*>(panel.values + first_row * SuperBlock::packed_value_bytes(format)) +
              panel.lane;
     scales_ =
         reinterpret_cast<const std::uint16_t*>(panel.scales + first_row * SuperBlock::packed_scale_bytes(format)) +
         panel.lane;
+    // A whole block ahead, and in the order of memory, which is not that of the loads.
+    constexpr std::int64_t run_words = SuperBlock::packed_value_bytes(format) / 4 / runs;
+#pragma GCC unroll 6
+    for (std::int64_t word = 0; word < run_words; ++word)
+      prefetch_ahead(words_ + (run_ * run_words + word) * cpu_panel_rows,
+                     SuperBlock::packed_value_bytes(format) * cpu_panel_rows);
   }
 
   HWY_INLINE Floats scale(std::int64_t which) const {
@@ -38,10 +44,7 @@ class PanelRun {
  private:
   static constexpr std::int64_t runs = SuperBlock::runs;
 
-  HWY_INLINE Ints load(std::int64_t word) const {
-    prefetch_ahead(words_ + word * cpu_panel_rows);
-    return hn::LoadU(ints, words_ + word * cpu_panel_rows);
-  }
+  HWY_INLINE Ints load(std::int64_t word) const { return hn::LoadU(ints, words_ + word * cpu_panel_rows); }
 
   std::int64_t run_;
   const std::int32_t* words_;

@@ -1,6 +1,7 @@
 // Sums and extremes of float32. Short runs are folded in vectors, and their results in double, which can neither
 // overflow nor drift.
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <limits>
 #include <vector>
@@ -47,6 +48,7 @@ struct Extreme {
     if (a == b) return std::signbit(a) == is_min ? a : b;
     return std::isnan(a) || (is_min ? a < b : a > b) ? a : b;
   }
+  static HWY_INLINE Floats quick(Floats a, Floats b) { return is_min ? hn::Min(a, b) : hn::Max(a, b); }
   static HWY_INLINE double of_lanes(Floats states) {
     if (!hn::AllTrue(floats, hn::Eq(states, states))) return std::numeric_limits<double>::quiet_NaN();
     const Floats extreme = is_min ? hn::MinOfLanes(floats, states) : hn::MaxOfLanes(floats, states);
@@ -82,6 +84,32 @@ double fold_row(const float* x, std::int64_t count) {
   return state;
 }
 
+/// The processor's own extreme takes a quarter of the instructions. It serves unless the result is a zero, whose sign
+/// it may lose, or there may be a NaN, which a sum shows.
+template <bool is_min>
+double extreme_of_row(const float* x, std::int64_t count) {
+  constexpr std::int64_t stride = 4 * lanes;
+  using Fold = Extreme<is_min>;
+  const std::int64_t whole = count / stride * stride;
+  Floats extremes = hn::Set(floats, static_cast<float>(Fold::identity));
+  Floats sums = hn::Zero(floats);
+  for (std::int64_t i = 0; i < whole; i += stride) {
+    const std::array four{stream_floats(x + i), stream_floats(x + i + lanes), stream_floats(x + i + 2 * lanes),
+                          stream_floats(x + i + 3 * lanes)};
+    extremes = Fold::quick(extremes, Fold::quick(Fold::quick(four[0], four[1]), Fold::quick(four[2], four[3])));
+    sums = hn::Add(sums, hn::Add(hn::Add(four[0], four[1]), hn::Add(four[2], four[3])));
+  }
+  const double extreme = Fold::of_lanes(extremes);
+  if (extreme == 0 || !hn::AllTrue(floats, hn::Eq(sums, sums))) return fold_row<Fold>(x, count);
+  return Fold::combine(extreme, fold_one_by_one<Fold>(x + whole, count - whole, 1));
+}
+
+template <class Fold>
+double reduce_row(const float* x, std::int64_t count) {
+  if constexpr (std::is_same_v<Fold, Sum>) return fold_row<Sum>(x, count);
+  return extreme_of_row<std::is_same_v<Fold, Extreme<true>>>(x, count);
+}
+
 /// Four rows at a time, so that memory is read in long streams.
 template <class Fold>
 void fold_columns(const float* x, std::int64_t rows, std::int64_t step, std::span<double> states) {
@@ -98,8 +126,8 @@ void fold_columns(const float* x, std::int64_t rows, std::int64_t step, std::spa
     for (std::int64_t row = first; row < std::min(first + run, whole_rows); row += 4) {
       for (std::int64_t column = 0; column < whole_columns; column += lanes) {
         const float* top = x + row * step + column;
-        const Floats four = Fold::combine(Fold::combine(load_floats(top), load_floats(top + step)),
-                                          Fold::combine(load_floats(top + 2 * step), load_floats(top + 3 * step)));
+        const Floats four = Fold::combine(Fold::combine(stream_floats(top), stream_floats(top + step)),
+                                          Fold::combine(stream_floats(top + 2 * step), stream_floats(top + 3 * step)));
         hn::StoreU(Fold::combine(load_floats(&of_run[column]), four), floats, &of_run[column]);
       }
     }
@@ -124,7 +152,7 @@ void reduce_with(const cpu::NativeContext& context, const DenseReduceArguments& 
       const std::int64_t rows = std::min(shape.part_length, shape.length - row);
       const float* x = context.address<float>(0) + part / shape.parts * shape.matrix_step + row * shape.step + column;
       const std::span own = std::span(states).first(std::min(band, shape.columns - column));
-      if (shape.columns == 1) own[0] = fold_row<Fold>(x, rows);
+      if (shape.columns == 1) own[0] = reduce_row<Fold>(x, rows);
       if (shape.columns > 1) fold_columns<Fold>(x, rows, shape.step, own);
       for (std::int64_t i = 0; i < std::ssize(own); ++i) {
         // A mean may be finite where a run's sum is not.

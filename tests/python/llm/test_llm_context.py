@@ -102,6 +102,7 @@ def test_sampled_tokens_follow_the_references_distribution(model):
 def test_a_token_is_one_submission(model, temperature, run_ahead):
     context = model.context(temperature=temperature, run_ahead=run_ahead)
     generate(context, IDS, 3)
+    model.device.synchronize()  # The counters are the device's, and other streams may have a batch open.
     before = model.device.counters()
     steps = 40
     for _ in range(steps):
