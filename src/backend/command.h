@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <array>
 #include <bit>
-#include <boost/container/small_vector.hpp>
 #include <cstddef>
 #include <cstdint>
 #include <functional>
@@ -42,9 +41,6 @@ struct alignas(32) InlineWord {
   std::array<std::byte, 32> bytes;
 };
 
-/// Room for the usual few values, since an over-aligned allocation would be a good part of a dispatch's time.
-using InlineData = boost::container::small_vector<InlineWord, 4, std::allocator<InlineWord>>;
-
 /// An inline argument is followed by zeros up to this size, so that a backend can pass it in one of a few sizes.
 constexpr std::size_t inline_capacity(std::size_t size) {
   return std::max<std::size_t>(64, std::bit_ceil(size));
@@ -58,7 +54,7 @@ struct Dispatch {
   /// The group counts are three 32-bit words, read when the dispatch starts. Of `grid`, only `group_size` counts.
   bool indirect = false;
   Grid grid{};
-  InlineData inline_data;
+  std::vector<InlineWord> inline_data;
   std::vector<std::uint32_t> threadgroup_bytes;  ///< Per threadgroup parameter; multiples of 16.
 
   const std::byte* inline_bytes(const Binding& binding) const {

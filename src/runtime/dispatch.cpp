@@ -98,7 +98,7 @@ class Binder {
       fail<ArgumentError>("'{}' got {} bytes by value, but {} or more need a buffer or a tensor", parameter_.name, size,
                           inline_argument_limit);
     }
-    backend::InlineData& data = dispatch_.inline_data;
+    std::vector<backend::InlineWord>& data = dispatch_.inline_data;
     const std::size_t first_word = data.size();
     data.resize(first_word + backend::inline_capacity(size) / sizeof(backend::InlineWord));
     return {
@@ -106,8 +106,7 @@ class Binder {
   }
 
   std::span<std::byte> inline_bytes(const backend::Binding& binding) const {
-    return std::as_writable_bytes(std::span(dispatch_.inline_data.data(), dispatch_.inline_data.size()))
-        .subspan(binding.offset, binding.size);
+    return std::as_writable_bytes(std::span(dispatch_.inline_data)).subspan(binding.offset, binding.size);
   }
 
   const runtime::DeviceState& device_;

@@ -37,8 +37,7 @@ class BundledKernel final : public backend::Kernel {
     if (grid != msl::CudaGrid::Flat && has_pattern(info_, command, functions_[Usual]->variant())) {
       return *functions_[indirect ? UsualIndirect : Usual];
     }
-    require_room_for_values(std::get<backend::Dispatch>(command.action).inline_data.size() *
-                            sizeof(backend::InlineWord));
+    require_room_for_values(std::span(std::get<backend::Dispatch>(command.action).inline_data).size_bytes());
     return *functions_[indirect ? GeneralIndirect : General];
   }
 

@@ -110,7 +110,7 @@ void KernelCall::set_arguments(const backend::Command& command, const Function& 
   }
   if (block_bytes > 0) {
     // The driver reads the whole block, however little of it the values fill.
-    value_block_.assign(dispatch.inline_data.begin(), dispatch.inline_data.end());
+    value_block_ = dispatch.inline_data;
     value_block_.resize(block_bytes / sizeof(backend::InlineWord));
     arguments_[next++] = &in_block_;
     arguments_[next] = value_block_.data();

@@ -98,9 +98,9 @@ ANYMETAL_INLINE P built_in_argument(Value value) {
 /// Whether `T` is `Count` of `Scalar`, as reflection reported. Of an enumeration or a pointer, only the size is
 /// checked.
 template <class T, class Scalar, int Count>
-constexpr bool holds = __is_enum(T) || msl::metal::is_pointer_v<T> ||
-                       (is_same_v<conditional_t<is_same_v<Element<T>, Char>, signed char, Element<T>>, Scalar> &&
-                        width<T> == Count);
+constexpr bool holds =
+    __is_enum(T) || msl::metal::is_pointer_v<T> ||
+    (is_same_v<conditional_t<is_same_v<Element<T>, Char>, signed char, Element<T>>, Scalar> && width<T> == Count);
 template <class T, class Scalar>
 constexpr bool holds<msl::metal::atomic<T>, Scalar, 1> = is_same_v<T, Scalar>;
 
