@@ -88,11 +88,11 @@ struct Context::State {
     return logits;
   }
 
-  // A step reads only the token, yet NaN must not pass. NaN in the hidden state reaches every logit, so the token is 0
-  // or -1. NaN or infinity in the output matrix spoils the same logits at every step, so one look finds it.
+  // A step reads only the token, yet NaN must not pass. NaN in the hidden state reaches every logit, which shows in
+  // the token. NaN or infinity in the output matrix spoils the same logits at every step, so one look finds it.
   Token next() {
     return sequence.next([this](Token token) {
-      if (token <= 0 || !output_checked) read_logits();
+      if (token == sequence.token_for_nan() || !output_checked) read_logits();
     });
   }
 

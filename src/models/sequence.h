@@ -46,9 +46,10 @@ class Sequence {
 
   /// Fills `logits` with the row that follows the last token.
   void read_logits(std::span<float> logits);
-  /// Appends the chosen token and returns it, unless `check` throws for it; `check` may read the logits. Where those
-  /// have NaN, a greedy sequence chooses the first NaN, and any other chooses -1.
+  /// Appends the chosen token and returns it, unless `check` throws for it; `check` may read the logits.
   Token next(const std::function<void(Token)>& check);
+  /// What is chosen where all logits are NaN.
+  Token token_for_nan() const { return sampler_.is_greedy() ? 0 : -1; }
 
  private:
   /// What a pass leaves for the next step. A step that runs ahead writes one slot while the host reads the other.

@@ -11,6 +11,7 @@
 #include "ops/norm/softmax.h"
 #include "support/arithmetic.h"
 #include "tensor/footprint.h"
+#include "tensor/node.h"
 
 namespace anymetal::ops {
 namespace {

@@ -41,7 +41,8 @@ struct NativeTensor {
 
 /// Emits a native command. `run` takes the backend's `Context`, and must capture no tensor.
 template <class Context, class Run>
-void emit_native(const Device& device, std::string_view name, std::initializer_list<NativeTensor> tensors, Run run) {
+void emit_native(const Device& device, std::string_view name, std::initializer_list<NativeTensor> tensors,
+                 const Run& run) {
   tensor::Node node{.name = name};
   std::vector<std::optional<Access>> slots;
   for (const NativeTensor& slot : tensors) {

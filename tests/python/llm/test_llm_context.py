@@ -100,11 +100,10 @@ def test_sampled_tokens_follow_the_references_distribution(model):
 @pytest.mark.parametrize("run_ahead", [False, True])
 @pytest.mark.parametrize("temperature", [0, 1])
 def test_a_token_is_one_submission(model, temperature, run_ahead):
-    context = model.context(temperature=temperature, run_ahead=run_ahead)
+    context = model.context(temperature=temperature, seed=0, run_ahead=run_ahead)
     generate(context, IDS, 3)
-    model.device.synchronize()  # The counters are the device's, and other streams may have a batch open.
     before = model.device.counters()
-    steps = 40
+    steps = 40  # The seed draws token 0 in these, which only a greedy step takes for a sign of NaN.
     for _ in range(steps):
         context.next()
     after = model.device.counters()
