@@ -33,6 +33,13 @@ struct Bound {
 
 struct NoBound {};
 
+/// g++ leaves the loop below a bound scalar. That beats AVX2's masked stores, but not those of AVX-512.
+#if defined(__AVX512F__) && !defined(__clang__)
+constexpr bool splits_at_bound = false;
+#else
+constexpr bool splits_at_bound = true;
+#endif
+
 /// For kernels whose threads never wait: the innermost loop is over x, and the compiler can vectorise it.
 template <bool IgnoresGroups, class Limit, class Run>
 ANYMETAL_INLINE void run_groups(const abi::Launch launch, unsigned long first, unsigned long end, Limit bound,
@@ -59,7 +66,7 @@ ANYMETAL_INLINE void run_groups(const abi::Launch launch, unsigned long first, u
           run(thread);
         };
         unsigned inside = left;
-        if constexpr (!is_same_v<Limit, NoBound>) {
+        if constexpr (splits_at_bound && !is_same_v<Limit, NoBound>) {
           inside = bound.end_within(left, right);
           for (unsigned x = left; x < inside; ++x) {
             if (x >= bound.value()) __builtin_unreachable();
