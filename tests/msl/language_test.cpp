@@ -34,7 +34,8 @@ TEST_P(Language, ScalarsAndLiterals) {
         R"(
       static_assert(is_same_v<decltype(1.0), float> && is_same_v<decltype(1e3), float>, "");
       static_assert(is_same_v<decltype(1.0h * 2), half> && is_same_v<decltype(1.0h * 2.0), float>, "");
-      static_assert(!is_same_v<char, int8_t> && char(-1) < 0 && is_same_v<decltype(1.5bf), bfloat> && 0b101 + 1'000 + 0x1e == 1035, "");
+      static_assert(!is_same_v<char, int8_t> && char(-1) < 0, "");
+      static_assert(is_same_v<decltype(1.5bf), bfloat> && 0b101 + 1'000 + 0x1e == 1035, "");
       CHECK(half(2048 * one) + 1.0h + 1.0h == 2048 && half(2048 * one) + 1.0f == 2049);
       CHECK(bfloat(257 * one) == 256 && bfloat(half(one)) * four == 4 && char(200 * one) < 0);
       half h = one;
