@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <cstring>
 #include <optional>
 #include <span>
 #include <type_traits>
@@ -44,10 +45,16 @@ class Argument {
 
   /// Bytes that already have the parameter's layout. They must cover its type.
   static Argument bytes(std::span<const std::byte> bytes) { return Argument(Bytes(bytes.begin(), bytes.end())); }
+  /// Padding becomes zeros where the compiler can find it, so that no stale bytes of the stack reach the device.
   template <class T>
     requires std::is_trivially_copyable_v<T>
   static Argument bytes_of(const T& object) {
-    return bytes(std::as_bytes(std::span(&object, 1)));
+    alignas(T) std::byte copy[sizeof(T)];
+    std::memcpy(copy, &object, sizeof(T));
+#if __has_builtin(__builtin_clear_padding)
+    __builtin_clear_padding(reinterpret_cast<std::remove_cv_t<T>*>(copy));
+#endif
+    return bytes(copy);
   }
 
   const Data& data() const { return data_; }

@@ -1,3 +1,4 @@
+#include <cstring>
 #include <numeric>
 
 #include "runtime/kernels.h"
@@ -30,6 +31,20 @@ kernel void reverse(device uint* x, threadgroup uint* unused [[threadgroup(0)]],
 
 kernel void rows(device uint* x, uint3 position [[thread_position_in_grid]]) { x[position.y] = position.y; }
 )";
+
+TEST(Argument, BytesOfAStructHaveZerosForPadding) {
+#if !__has_builtin(__builtin_clear_padding)
+  GTEST_SKIP() << "this compiler cannot find a type's padding";
+#endif
+  struct Padded {
+    std::int64_t wide;
+    std::int32_t narrow;
+  } padded;
+  std::memset(&padded, 0xFF, sizeof(padded));
+  Argument::Bytes expected(12, std::byte{0xFF});
+  expected.resize(16);
+  EXPECT_EQ(std::get<Argument::Bytes>(Argument::bytes_of(padded).data()), expected);
+}
 
 class Dispatch : public EachDevice {
  protected:

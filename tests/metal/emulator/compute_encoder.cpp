@@ -193,12 +193,24 @@ class ComputeEncoder final : public Encoder {
     return true;
   }
 
-  /// Takes any 8 inline bytes that equal an address in a live buffer for a pointer.
+  /// Whether a pointer or a 64-bit integer may start there. A float beside stale padding can look like an address.
+  static bool may_hold_address(const TypeLayout& type, std::size_t offset) {
+    if (type.kind == TypeLayout::Kind::Opaque) return true;
+    if (type.size == 0) return false;
+    offset %= type.size;
+    if (type.kind == TypeLayout::Kind::Array) return may_hold_address(type.fields[0].type, offset);
+    if (type.kind != TypeLayout::Kind::Struct) return size_of(type.scalar) == 8;
+    return std::ranges::any_of(type.fields, [&](const FieldLayout& field) {
+      return offset - field.offset < field.type.size && may_hold_address(field.type, offset - field.offset);
+    });
+  }
+
+  /// Takes such inline bytes for a pointer if they equal an address in a live buffer.
   bool check_addresses(const ParameterInfo& parameter) const {
     const Slot& slot = slots_[parameter.index];
-    const bool can_hold_address = parameter.type.alignment >= 8 || parameter.type.kind == TypeLayout::Kind::Opaque;
-    if (!slot.bytes || !can_hold_address) return true;
+    if (!slot.bytes) return true;
     for (std::uintptr_t offset = 0, address = 0; offset + sizeof(address) <= slot.size; offset += sizeof(address)) {
+      if (!may_hold_address(parameter.type, offset)) continue;
       std::memcpy(&address, reinterpret_cast<const std::byte*>(slot.bytes.get()) + offset, sizeof(address));
       const auto holds_address = [&](const auto& access) { return access.first->has_address(address); };
       if (!check(!Buffer::is_known_address(address) || std::ranges::any_of(step().accesses, holds_address),

@@ -136,6 +136,12 @@ std::vector<Case> binding_cases() {
            store_through_link(encoder, target, 12);
          });
        }},
+      {Rule::undeclared_resource, "InAnIntegerButNotInPadding",
+       [](bool broken) {
+         std::array<std::uint64_t, 2> words{};
+         words.at(broken ? 0 : 1) = make_buffer(16)->gpuAddress();
+         run_kernel("ignore_numbers", [&](Compute* encoder) { encoder->setBytes(words.data(), sizeof(words), 0); });
+       }},
       {Rule::undeclared_resource, "DeclaredInAnotherEncoder",
        [](bool broken) {
          MTL::Buffer* target = make_buffer(4);

@@ -50,6 +50,12 @@ kernel void store_through_link(constant Link& link [[buffer(0)]]) {
   *link.target = 1;
 }
 
+struct Numbers {
+  long wide;
+  float narrow;
+};
+kernel void ignore_numbers(constant Numbers& numbers [[buffer(0)]]) {}
+
 kernel void use_threadgroup_memory(device uint& target [[buffer(0)]], threadgroup uint* given [[threadgroup(0)]],
                                    uint i [[thread_index_in_threadgroup]]) {
   threadgroup uint own[256];
