@@ -10,13 +10,13 @@ nanobind_add_module(anymetal_python NOMINSIZE NB_SUPPRESS_WARNINGS
   bindings/arrays.cpp
   bindings/buffer.cpp
   bindings/buffer_arguments.cpp
+  bindings/capture.cpp
   bindings/commands.cpp
   bindings/convert.cpp
   bindings/device.cpp
   bindings/elementwise.cpp
   bindings/events.cpp
   bindings/failures.cpp
-  bindings/gpu_capture.cpp
   bindings/imports.cpp
   bindings/interpreter.cpp
   bindings/kernels.cpp

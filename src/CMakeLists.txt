@@ -6,6 +6,7 @@ target_link_libraries(anymetal PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
 
 # Each layer uses only the ones before it.
 add_subdirectory(support)
+add_subdirectory(check)
 add_subdirectory(memory)
 add_subdirectory(msl)
 add_subdirectory(bundle)

@@ -4,6 +4,8 @@
 #include "anymetal/buffer.h"
 #include "anymetal/bundle.h"
 #include "anymetal/call.h"
+#include "anymetal/capture.h"
+#include "anymetal/check.h"
 #include "anymetal/command_buffer.h"
 #include "anymetal/device.h"
 #include "anymetal/dtype.h"

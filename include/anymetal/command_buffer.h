@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <string>
 #include <vector>
 
 #include "anymetal/encoder.h"
@@ -32,6 +33,10 @@ class CommandBuffer : public Encoder {
   /// way, differently each time.
   Buffer slot(std::size_t size) const;
   std::size_t slot_count() const;
+
+  /// The commands as a graph in Graphviz's DOT language, with the hazards behind each edge as its label. Slots are
+  /// taken to overlap nothing else. Throws ArgumentError once a one-shot command buffer has been submitted.
+  std::string to_dot() const;
 };
 
 }  // namespace anymetal

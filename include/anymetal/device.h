@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "anymetal/buffer.h"
+#include "anymetal/check.h"
 #include "anymetal/library.h"
 #include "anymetal/stream.h"
 
@@ -45,8 +46,8 @@ struct DeviceOptions {
   std::optional<Hazards> hazards = {};
   /// ANYMETAL_REFERENCES, or Unretained.
   std::optional<References> references = {};
-  /// Makes misuse of memory show: discarded bytes are filled with 0xCD, and Managed memory has two copies on the CPU
-  /// too. ANYMETAL_CHECK, or off.
+  /// Throws CheckError for faults between commands, and on the CPU for those inside kernels too: see docs/checker.md.
+  /// ANYMETAL_CHECK, or off.
   std::optional<bool> check = {};
   /// Makes the CPU run commands that are ready in an order drawn from this seed, so that a missing barrier shows.
   /// ANYMETAL_SHUFFLE, or 0 for no shuffling.
@@ -63,6 +64,12 @@ struct DeviceOptions {
   std::optional<std::size_t> spare_memory = {};
   /// Whether ops use a backend's tuned versions instead of their MSL kernels. ANYMETAL_TUNED, or on.
   std::optional<bool> tuned = {};
+  /// Findings to leave out, each as "KIND" or "KIND:PLACE". The kind may be `*`, and the place is a pattern for a
+  /// kernel, a file or "file:line". ANYMETAL_SUPPRESS, with commas between them, or none.
+  std::optional<std::vector<std::string>> suppress = {};
+  /// Traces all of the device's work into this file, as a Capture does; `%p` in its name is the process's number.
+  /// ANYMETAL_TRACE, or an empty path for no trace.
+  std::optional<std::filesystem::path> trace = {};
 
   bool operator==(const DeviceOptions&) const = default;
 };
@@ -143,6 +150,9 @@ class Device {
   std::map<std::string, std::uint64_t> counters() const;
   /// Sets the counts to 0, and `peak_bytes` to `active_bytes`.
   void reset_counters() const;
+
+  /// The checker's warnings about the work that has ended since the last call.
+  std::vector<Finding> take_warnings() const;
 
   bool operator==(const Device&) const = default;
 

@@ -11,8 +11,9 @@ namespace backend {
 class Resource;
 }
 
-/// Records a device's work for its vendor's debugger, while it lives. Only Metal has one: Xcode, which opens a
-/// `.gputrace`. The process must have started with MTL_CAPTURE_ENABLED=1, and can record one capture at a time.
+/// Records a device's work for its vendor's debugger, while it lives. On Metal that is Xcode, which opens a
+/// `.gputrace`: the process must have started with MTL_CAPTURE_ENABLED=1, and can record one capture at a time. On CUDA
+/// it is the range for a profiler that started the process, and the path is not used.
 class GpuCapture {
  public:
   /// Waits for the work that the device has been given. Throws ArgumentError for a bad or existing path, and

@@ -7,6 +7,7 @@ from anymetal._core import (
     Binding,
     Buffer,
     BundleEntry,
+    Capture,
     CommandBuffer,
     Device,
     DeviceInfo,
@@ -16,6 +17,7 @@ from anymetal._core import (
     FunctionConstantInfo,
     GpuCapture,
     KernelInfo,
+    KernelTime,
     Library,
     Mapping,
     MemoryScope,
@@ -157,6 +159,7 @@ from anymetal.errors import (
     OutOfMemoryError,
     TimeoutError,
 )
+from anymetal.findings import Finding
 from anymetal.shaders import ShaderKernel, ShaderLibrary, compile_shader
 
 __version__ = "0.1.0"
@@ -168,6 +171,7 @@ __all__ = [
     "Binding",
     "Buffer",
     "BundleEntry",
+    "Capture",
     "CheckError",
     "CommandBuffer",
     "CompileError",
@@ -179,10 +183,12 @@ __all__ = [
     "Error",
     "Event",
     "FieldLayout",
+    "Finding",
     "FormatError",
     "FunctionConstantInfo",
     "GpuCapture",
     "KernelInfo",
+    "KernelTime",
     "Library",
     "Mapping",
     "MemoryScope",

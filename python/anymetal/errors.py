@@ -1,6 +1,9 @@
 """The exceptions that AnyMetal raises."""
 
 import builtins
+from collections.abc import Sequence
+
+from anymetal.findings import Finding
 
 
 class Error(Exception):
@@ -16,7 +19,9 @@ class CompileError(Error):
 
 
 class CheckError(Error):
-    """A kernel was found to be at fault while it ran."""
+    """A device with `check=True` found faults. The message has the reports of the first few."""
+
+    findings: Sequence[Finding] = ()
 
 
 class DeviceError(Error):

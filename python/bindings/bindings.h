@@ -10,7 +10,7 @@ void bind_kernels(nanobind::module_& module);
 void bind_pipeline_call();
 void bind_strict(nanobind::module_& module);
 void bind_device(nanobind::module_& module);
-void bind_gpu_capture(nanobind::module_& module);
+void bind_capture(nanobind::module_& module);
 void bind_buffer(nanobind::module_& module);
 void bind_imports(nanobind::module_& module);
 void bind_mapping(nanobind::module_& module);

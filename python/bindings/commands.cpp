@@ -104,7 +104,11 @@ void bind_commands(nb::module_& module) {
                    [](const CommandBuffer& self) { return without_gil([&] { return self.command_count(); }); })
       .def_prop_ro("slot_count",
                    [](const CommandBuffer& self) { return without_gil([&] { return self.slot_count(); }); })
-      .def("slot", add_slot, required("size"), "A stand-in for a buffer that each submission's table will give.");
+      .def("slot", add_slot, required("size"), "A stand-in for a buffer that each submission's table will give.")
+      .def(
+          "to_dot",
+          [](const CommandBuffer& self) { return from_file_name(without_gil([&] { return self.to_dot(); })); },
+          "The commands as a graph for Graphviz, whose edges name their hazards.");
 
   nb::class_<Stream, Encoder>(module, "Stream", nb::is_final(), "Runs commands as they come, without waiting for them.")
       .def("__init__", init_stream, required("device"))

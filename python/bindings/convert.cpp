@@ -115,6 +115,10 @@ nb::tuple from_shape(const Shape& shape) {
   return nb::tuple(extents);
 }
 
+nb::object from_findings(std::span<const Finding> findings) {
+  return nb::module_::import_("anymetal.findings").attr("_from_json")(nb::str(to_json(findings).c_str()));
+}
+
 nb::str from_file_name(const std::string& name) {
   PyObject* text = PyUnicode_DecodeFSDefaultAndSize(name.data(), static_cast<Py_ssize_t>(name.size()));
   if (text == nullptr) throw nb::python_error();

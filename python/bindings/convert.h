@@ -11,6 +11,7 @@
 #include <string_view>
 #include <utility>
 
+#include "anymetal/check.h"
 #include "anymetal/tensor.h"
 
 namespace nb = nanobind;
@@ -119,6 +120,7 @@ nb::str from_enum(Enum value, Names names) {
 }
 
 nb::tuple from_shape(const Shape& shape);
+nb::object from_findings(std::span<const Finding> findings);
 /// File names need not be UTF-8.
 nb::str from_file_name(const std::string& name);
 

@@ -21,6 +21,13 @@
 namespace anymetal::python {
 namespace {
 
+std::vector<std::string> to_rules(nb::handle rules, const char* name) {
+  if (!is_list_or_tuple(rules)) fail_type(name, "a list of str", rules);
+  std::vector<std::string> texts;
+  for (const nb::handle rule : rules) texts.push_back(to_text(rule, "a suppression"));
+  return texts;
+}
+
 DeviceOptions to_device_options(const nb::kwargs& keywords) {
   const auto read = [&](auto& option, const char* name, auto convert) {
     if (const nb::object given = take_keyword(keywords, name); !given.is_none()) option = convert(given, name);
@@ -45,9 +52,11 @@ DeviceOptions to_device_options(const nb::kwargs& keywords) {
   read(options.memory_limit, "memory_limit", to_bytes);
   read(options.spare_memory, "spare_memory", to_bytes);
   read(options.tuned, "tuned", to_bool);
+  read(options.suppress, "suppress", to_rules);
+  read(options.trace, "trace", to_path);
   refuse_keywords(keywords, "Device",
                   "storage, dispatch, hazards, references, check, shuffle, cache_dir, cache_size, threads, "
-                  "memory_limit, spare_memory and tuned");
+                  "memory_limit, spare_memory, tuned, suppress and trace");
   return options;
 }
 
@@ -67,9 +76,10 @@ nb::str mode_of(const Device& self) {
   return from_enum((self.options().*option).value(), names);
 }
 
-std::optional<std::filesystem::path> cache_dir_of(const Device& self) {
-  const std::optional<std::filesystem::path>& folder = self.options().cache_dir;
-  return folder && !folder->empty() ? folder : std::nullopt;
+template <auto option>
+std::optional<std::filesystem::path> path_of(const Device& self) {
+  const std::optional<std::filesystem::path>& path = self.options().*option;
+  return path && !path->empty() ? path : std::nullopt;
 }
 
 Library make_library(const Device& self, nb::handle source, nb::handle path, nb::handle name, nb::handle include_dirs,
@@ -168,7 +178,7 @@ void bind_device(nb::module_& module) {
       .def_prop_ro("dispatch", mode_of<&DeviceOptions::dispatch, runtime::dispatch_names>)
       .def_prop_ro("hazards", mode_of<&DeviceOptions::hazards, runtime::hazards_names>)
       .def_prop_ro("references", mode_of<&DeviceOptions::references, runtime::references_names>)
-      .def_prop_ro("cache_dir", cache_dir_of)
+      .def_prop_ro("cache_dir", path_of<&DeviceOptions::cache_dir>)
       .def_prop_ro("check", option_of<&DeviceOptions::check>)
       .def_prop_ro("shuffle", option_of<&DeviceOptions::shuffle>)
       .def_prop_ro("cache_size", option_of<&DeviceOptions::cache_size>)
@@ -176,6 +186,8 @@ void bind_device(nb::module_& module) {
       .def_prop_ro("memory_limit", option_of<&DeviceOptions::memory_limit>)
       .def_prop_ro("spare_memory", option_of<&DeviceOptions::spare_memory>)
       .def_prop_ro("tuned", option_of<&DeviceOptions::tuned>)
+      .def_prop_ro("suppress", option_of<&DeviceOptions::suppress>)
+      .def_prop_ro("trace", path_of<&DeviceOptions::trace>)
       .def("library", make_library, defaulted("source"), nb::kw_only(), defaulted("path"), defaulted("name"),
            defaulted("include_dirs"), defaulted("defines"), required("fast_math") = false,
            "Reads MSL text, a file or a Module. Kernels are compiled later, by Library.pipeline.")
@@ -188,6 +200,9 @@ void bind_device(nb::module_& module) {
       .def("stream", &Device::stream, ReleaseGil(), "The calling thread's stream, which kernel calls and ops use.")
       .def("synchronize", synchronize<Device>, defaulted("timeout"), "Waits for all streams and queues.")
       .def("trim", &Device::trim, ReleaseGil(), "Returns cached memory to the system.")
+      .def(
+          "take_warnings", [](const Device& self) { return from_findings(self.take_warnings()); },
+          "The checker's warnings about the work that has ended since the last call.")
       .def("counters", &Device::counters, ReleaseGil())
       .def("reset_counters", &Device::reset_counters, ReleaseGil(), "Sets counts to 0, and peak_bytes to active_bytes.")
       .def(

@@ -55,18 +55,22 @@ class MappedBytes {
 class SharedMapping {
  public:
   SharedMapping(const Buffer& buffer, Mapping mapping, bool writable, const SlicedWait& wait)
-      : buffer_(buffer), mapping_(std::move(mapping)), bytes_(mapping_.bytes()), writable_(writable), wait_(wait) {}
+      : buffer_(buffer), mapping_(std::move(mapping)), size_(buffer.size()), writable_(writable), wait_(wait) {}
 
   bool is_mapped() const { return buffer_.has_value(); }
-  std::size_t size() const { return bytes_.size(); }
+  std::size_t size() const { return size_; }
 
   void require_mapped() const {
     if (!is_mapped()) throw ArgumentError("the range has been unmapped");
   }
 
-  nb::object view() const {
+  nb::object view() {
     require_mapped();
-    const nb::object owner = nb::cast(std::make_unique<MappedBytes>(*buffer_, bytes_, writable_));
+    const Buffer buffer = *buffer_;
+    const nb::object owner = nb::cast(without_gil([&] {
+      const std::lock_guard lock(mutex_);
+      return std::make_unique<MappedBytes>(buffer, mapping_.bytes(), writable_);
+    }));
     return nb::handle(reinterpret_cast<PyObject*>(&PyMemoryView_Type))(owner);
   }
 
@@ -101,14 +105,14 @@ class SharedMapping {
   };
 
   Part to_part(nb::handle offset, nb::handle size) const {
-    const std::size_t start = to_size(offset, "offset", bytes_.size());
-    return {start, size.is_none() ? bytes_.size() - start : to_size(size, "size")};
+    const std::size_t start = to_size(offset, "offset", size_);
+    return {start, size.is_none() ? size_ - start : to_size(size, "size")};
   }
 
   std::optional<Buffer> buffer_;  ///< Guarded by the GIL. Empty from the start of unmapping.
   std::mutex mutex_;              ///< Guards `mapping_`, and is taken only without the GIL.
   Mapping mapping_;
-  std::span<const std::byte> bytes_;
+  std::size_t size_;
   bool writable_;
   SlicedWait wait_;
 };
@@ -126,7 +130,7 @@ std::unique_ptr<SharedMapping> map(const Buffer& self, nb::handle access, nb::ha
   return mapping;
 }
 
-nb::object to_numpy(const SharedMapping& self, nb::handle dtype) {
+nb::object to_numpy(SharedMapping& self, nb::handle dtype) {
   return call_python(import_from("anymetal._arrays", "view_as"), {self.view().ptr(), dtype.ptr()});
 }
 

@@ -5,6 +5,7 @@
 
 #include "anymetal/error.h"
 #include "bindings.h"
+#include "convert.h"
 #include "failures.h"
 #include "interpreter.h"
 
@@ -13,10 +14,20 @@ namespace nb = nanobind;
 namespace anymetal::python {
 namespace {
 
-void set_python_error(const char* type, const Error& error) {
+nb::object message_of(const Error& error) {
   // A message may quote a file name or a source line that is not UTF-8.
-  const nb::object message = nb::bytes(error.what()).attr("decode")("utf-8", "backslashreplace");
-  PyErr_SetObject(nb::module_::import_("anymetal.errors").attr(type).ptr(), message.ptr());
+  return nb::bytes(error.what()).attr("decode")("utf-8", "backslashreplace");
+}
+
+void set_python_error(const char* type, const Error& error) {
+  PyErr_SetObject(nb::module_::import_("anymetal.errors").attr(type).ptr(), message_of(error).ptr());
+}
+
+void set_check_error(const CheckError& error) {
+  const nb::object type = nb::module_::import_("anymetal.errors").attr("CheckError");
+  const nb::object exception = type(message_of(error));
+  exception.attr("findings") = from_findings(error.findings());
+  PyErr_SetObject(type.ptr(), exception.ptr());
 }
 
 void translate_exception(const std::exception_ptr& exception, void* /*payload*/) {
@@ -26,6 +37,8 @@ void translate_exception(const std::exception_ptr& exception, void* /*payload*/)
     failure.raise();
   } catch (const ArgumentError& error) {
     set_python_error("ArgumentError", error);
+  } catch (const CheckError& error) {
+    set_check_error(error);
   } catch (const CompileError& error) {
     set_python_error("CompileError", error);
   } catch (const DeviceError& error) {
@@ -57,7 +70,7 @@ NB_MODULE(_core, module) {
   bind_kernels(module);
   bind_strict(module);
   bind_device(module);
-  bind_gpu_capture(module);
+  bind_capture(module);
   bind_buffer(module);
   bind_imports(module);
   bind_mapping(module);

@@ -1,4 +1,13 @@
 anymetal_add_layer(backend
+  cpu/checker/checked_kernel.cpp
+  cpu/checker/explain.cpp
+  cpu/checker/group_order.cpp
+  cpu/checker/launch_memory.cpp
+  cpu/checker/race_detector.cpp
+  cpu/checker/shadow.cpp
+  cpu/checker/sites.cpp
+  cpu/checker/watcher.cpp
+  cpu/checker/window.cpp
   cpu/cpu_backend.cpp
   cpu/execute.cpp
   cpu/memory.cpp
@@ -11,6 +20,7 @@ anymetal_add_layer(backend
   cuda/pinning.cpp
   cuda/queue.cpp
   cuda/shared_memory.cpp
+  cuda/stopwatch.cpp
   cuda/toolkit.cpp
   failure.cpp
   metal/bundled_source.cpp

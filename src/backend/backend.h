@@ -5,9 +5,11 @@
 #include <cstddef>
 #include <cstdint>
 #include <filesystem>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <span>
+#include <vector>
 
 #include "anymetal/device.h"
 #include "backend/command.h"
@@ -66,6 +68,16 @@ class Executable : public Resource {
   }
 };
 
+using Clock = std::chrono::steady_clock;
+
+struct Interval {
+  Clock::time_point start;
+  Clock::time_point end;
+};
+
+/// It must not throw, nor call the backend.
+using OnTimed = std::function<void(const Interval&)>;
+
 /// Runs submissions one after another. They form batches, each closed by a `signal`, which succeed or fail as a whole.
 ///
 /// The runtime makes one call at a time across all of a device's queues, except that `wait` and `failures` may come
@@ -78,6 +90,9 @@ class Queue : public Resource {
   /// It may move from the commands.
   virtual void submit(std::span<Command> commands) = 0;
   virtual void submit(const std::shared_ptr<const Executable>& executable) = 0;
+  /// Submits one command that has no edges. Unless it fails, `on_timed` gets its time on the device, on any thread,
+  /// before a wait for its batch returns.
+  virtual void submit_timed(Command command, OnTimed on_timed) = 0;
   /// Fails the open batch.
   virtual void fail(FailurePtr failure) = 0;
 
@@ -121,6 +136,8 @@ class Backend : public Resource {
 
   /// How long the device has run work that has ended, if its driver tells.
   virtual std::optional<std::chrono::nanoseconds> busy_time() const { return std::nullopt; }
+  /// What the checker has noticed since the last call, and did not raise.
+  virtual std::vector<Finding> take_warnings() { return {}; }
   /// Records the work that is submitted until the result dies, for the vendor's debugger. Null if there is none.
   virtual std::unique_ptr<Resource> start_capture(const std::filesystem::path& /*path*/) { return nullptr; }
 };

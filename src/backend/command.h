@@ -7,6 +7,7 @@
 #include <cstdint>
 #include <functional>
 #include <span>
+#include <string_view>
 #include <variant>
 #include <vector>
 
@@ -24,6 +25,7 @@ struct Binding {
   bool writes = false;
   bool frozen = false;
   bool is_inline = false;
+  bool is_unbound = false;  ///< It may have inline zeros all the same.
 };
 
 struct Grid {
@@ -99,6 +101,7 @@ struct NativeContext {
 /// and replay what it did, on any thread. `run` must own no buffer, since the device's lock may be held when it dies.
 struct Native {
   std::function<void(const NativeContext&)> run;
+  std::string_view name = "native command";  ///< Never freed.
 };
 
 struct Command {

@@ -25,7 +25,11 @@ struct KernelLimits {
 
 class Kernel : public Resource {
  public:
+  virtual const KernelInfo& info() const = 0;
   virtual KernelLimits limits() const = 0;
+
+  /// Whether it reports its own invalid accesses, and so may be given what would crash another.
+  virtual bool is_checked() const { return false; }
 
   /// The form of this kernel that suits a dispatch, whose `kernel` and `threadgroup_bytes` are not set yet. It may
   /// compile, and lives as long as this.

@@ -37,14 +37,20 @@ void FailureLog::fail_open_batch(FailurePtr failure) {
   if (!open_) open_ = std::move(failure);
 }
 
+void FailureLog::fault_finished_batch(FailurePtr failure) {
+  open_has_finished_ = !open_;
+  fail_open_batch(std::move(failure));
+}
+
 void FailureLog::close_batch(std::uint64_t value) {
   if (!open_) return;
   const std::lock_guard lock(mutex_);
   if (spans_.empty() || spans_.back().failure != open_ || spans_.back().last + 1 != value) {
-    spans_.push_back({open_, value, value});
+    spans_.push_back({open_, value, value, open_has_finished_});
   }
   spans_.back().last = value;
   open_ = nullptr;
+  open_has_finished_ = false;
   is_empty_ = false;
 }
 
@@ -52,6 +58,12 @@ FailurePtr FailureLog::at(std::uint64_t value) const {
   if (is_empty_) return nullptr;
   const std::vector<FailurePtr> found = within(value, value);
   return found.empty() ? nullptr : found.front();
+}
+
+bool FailureLog::has_finished(std::uint64_t value) const {
+  const std::lock_guard lock(mutex_);
+  const auto span = std::ranges::lower_bound(spans_, value, {}, &Span::first);
+  return span != spans_.end() && span->first == value && span->first_has_finished;
 }
 
 std::vector<FailurePtr> FailureLog::within(std::uint64_t first, std::uint64_t last) const {

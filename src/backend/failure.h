@@ -57,10 +57,14 @@ class FailureLog {
   bool open_batch_failed() const { return open_ != nullptr; }
   /// A batch keeps its first failure.
   void fail_open_batch(FailurePtr failure);
+  /// The same for a batch whose commands have all run, and in which the checker found something.
+  void fault_finished_batch(FailurePtr failure);
   void close_batch(std::uint64_t value);
 
   /// Null if that batch succeeded, or is not closed yet.
   FailurePtr at(std::uint64_t value) const;
+  /// Whether a batch that failed has left results all the same.
+  bool has_finished(std::uint64_t value) const;
   /// Of the batches from `first` to `last`, in order.
   std::vector<FailurePtr> within(std::uint64_t first, std::uint64_t last) const;
   /// Of the batches up to `last`, or null.
@@ -71,9 +75,11 @@ class FailureLog {
     FailurePtr failure;
     std::uint64_t first;
     std::uint64_t last;
+    bool first_has_finished;
   };
 
   FailurePtr open_;
+  bool open_has_finished_ = false;
   mutable std::mutex mutex_;
   std::vector<Span> spans_;
   mutable std::size_t reported_spans_ = 0;  // The first so many are known to be reported.

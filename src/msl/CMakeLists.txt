@@ -31,6 +31,8 @@ anymetal_compile_alone(anymetal_msl entry_point.cpp layouts.cpp self_contained.c
 anymetal_embed(anymetal_msl anymetal::msl standard_library
   stdlib/atomic.h
   stdlib/builtins.h
+  stdlib/check_abi.h
+  stdlib/check_cpu.h
   stdlib/conditional.h
   stdlib/cpu_abi.h
   stdlib/entry.h

@@ -1,5 +1,7 @@
 #include "msl/address_spaces.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 
 #include "msl/vocabulary.h"
@@ -31,12 +33,18 @@ void refuse_comparison(const Tokens& tokens, const Declaration& declaration, std
   if (compared) tokens.refuse(token, "telling types apart by their address space is not supported");
 }
 
+bool is_indirect(const Tokens& tokens, Range specifiers) {
+  return tokens.is(specifiers.end + (tokens.is(specifiers.end, "(") ? 1 : 0), {"*", "&", "&&"});
+}
+
+bool qualifies_method(const Tokens& tokens, Range specifiers) {
+  return tokens.is(specifiers.begin - 1, ")") && tokens.is(specifiers.end, {"{", ";", ":", "->"}) &&
+         is_qualifier(tokens[specifiers.end - 1].text);
+}
+
 void lower_threadgroup(const Tokens& tokens, std::size_t token, Range specifiers, Rewriter& rewriter) {
-  const bool leads_to_memory = tokens.is(specifiers.end + (tokens.is(specifiers.end, "(") ? 1 : 0), {"*", "&", "&&"});
-  const bool qualifies_method = tokens.is(specifiers.begin - 1, ")") &&
-                                tokens.is(specifiers.end, {"{", ";", ":", "->"}) &&
-                                is_qualifier(tokens[specifiers.end - 1].text);
-  if (qualifies_method) return rewriter.replace(token, "");
+  const bool leads_to_memory = is_indirect(tokens, specifiers);
+  if (qualifies_method(tokens, specifiers)) return rewriter.replace(token, "");
 
   const bool starts_statement = tokens.is(specifiers.begin - 1, {";", "{", "}", ":", "]"}) &&
                                 tokens.find(specifiers, {"typedef"}) == specifiers.end;
@@ -70,6 +78,29 @@ bool qualifies_constructor(const Declaration& record, std::size_t token) {
 }
 
 }  // namespace
+
+bool move_threadgroup_variables(const Tokens& tokens, Range range, Rewriter& rewriter) {
+  bool has_any = false;
+  for (std::size_t token = range.begin; token < range.end; ++token) {
+    if (!tokens.is(token, "threadgroup") || tokens.is(token - 1, {".", "->"}) || tokens.is(token + 1, "(")) continue;
+    const Range specifiers = specifiers_around(tokens, token);
+    if (is_indirect(tokens, specifiers) || qualifies_method(tokens, specifiers)) continue;
+    const std::size_t end = tokens.find({token, range.end}, {";"});
+    std::vector<std::size_t> names{token};
+    for (std::size_t i = specifiers.begin; i < end; i = tokens.next(i)) {
+      if (i < specifiers.end && tokens.is_word(i) && !tokens.is(i + 1, "(")) names.front() = i;
+      if (tokens.is(i, ",")) names.push_back(i + 1);
+    }
+    std::string references;
+    for (const std::size_t name : names) {
+      rewriter.replace(name, "anymetal_" + tokens[name].text);
+      references += fmt::format(R"( auto& {0} = ::anymetal::check::moved(anymetal_{0}, "{0}");)", tokens[name].text);
+    }
+    rewriter.wrap({end, end + 1}, "", references);
+    has_any = true;
+  }
+  return has_any;
+}
 
 void lower_address_space(const Tokens& tokens, const Declaration& declaration, std::size_t token, Rewriter& rewriter) {
   refuse_comparison(tokens, declaration, token);

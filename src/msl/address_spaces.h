@@ -9,4 +9,8 @@ namespace anymetal::msl {
 /// Rewrites the address-space keyword at `token`, which is inside `declaration`.
 void lower_address_space(const Tokens& tokens, const Declaration& declaration, std::size_t token, Rewriter& rewriter);
 
+/// Makes each threadgroup variable in lowered code a reference to memory that the checker supplies. Returns
+/// whether there were any.
+bool move_threadgroup_variables(const Tokens& tokens, Range range, Rewriter& rewriter);
+
 }  // namespace anymetal::msl

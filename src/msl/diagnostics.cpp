@@ -44,6 +44,16 @@ std::optional<SourceLocation> user_location(std::span<const SourceFile> files, s
   return SourceLocation{files[*file].name, *number};
 }
 
+std::optional<std::string_view> text_at(std::span<const SourceFile> files, const SourceLocation& location) {
+  const auto file = std::ranges::find(files, location.file, &SourceFile::name);
+  if (file == files.end()) return std::nullopt;
+  const std::vector<std::string_view> lines = lines_of(file->text);
+  if (location.line == 0 || location.line > lines.size()) return std::nullopt;
+  std::string_view line = lines[location.line - 1];
+  if (line.ends_with('\r')) line.remove_suffix(1);
+  return line;
+}
+
 void replace_all(std::string& text, std::string_view from, std::string_view to) {
   for (std::size_t at = text.find(from); at != npos; at = text.find(from, at + to.size())) {
     text.replace(at, from.size(), to);
@@ -96,14 +106,16 @@ std::optional<SourceLocation> locate(std::span<const SourceFile> files, std::spa
 
 std::string describe_error(std::span<const SourceFile> files, const SourceLocation& location,
                            std::string_view message) {
-  std::string text = fmt::format("{}:{}: error: {}", location.file, location.line, message);
-  const auto file = std::ranges::find(files, location.file, &SourceFile::name);
-  if (file == files.end()) return text;
-  const std::vector<std::string_view> lines = lines_of(file->text);
-  if (location.line == 0 || location.line > lines.size()) return text;
-  std::string_view line = lines[location.line - 1];
-  if (line.ends_with('\r')) line.remove_suffix(1);
-  return text + fmt::format("\n{:5} | {}", location.line, line);
+  const std::string text = fmt::format("{}:{}: error: {}", location.file, location.line, message);
+  const auto line = text_at(files, location);
+  return line ? text + fmt::format("\n{:5} | {}", location.line, *line) : text;
+}
+
+std::optional<SourceLine> source_line(std::span<const SourceFile> files, std::string_view name, std::uint32_t line) {
+  const auto location = line > 0 ? user_location(files, fmt::format("{}:{}", name, line)) : std::nullopt;
+  if (!location) return std::nullopt;
+  const std::string_view text = text_at(files, *location).value_or("");
+  return SourceLine{*location, std::string(text.substr(std::min(text.find_first_not_of(" \t"), text.size())))};
 }
 
 std::string line_directive_name(std::size_t file) {

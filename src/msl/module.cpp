@@ -4,6 +4,7 @@
 #include <iterator>
 #include <set>
 
+#include "msl/address_spaces.h"
 #include "msl/conditionals.h"
 #include "msl/diagnostics.h"
 #include "msl/entry_point.h"
@@ -92,9 +93,11 @@ bool forbids_contraction(const Tokens& tokens) {
 
 /// The user's code as C++, followed by the function that calls the kernel.
 struct KernelText {
+  std::string includes;
   std::string text;
   std::optional<PlainLoop> loop;  ///< Unless its threads wait for each other.
   std::uint32_t max_threads = 0;
+  bool has_moved_variables = false;
 };
 
 std::size_t position_of(const Program& program, const KernelInfo& info) {
@@ -117,7 +120,8 @@ std::string optional_includes(const Tokens& tokens, std::vector<Selected> select
   return text;
 }
 
-KernelText translate(const Program& program, const KernelInfo& info, const ConstantValues& constants, Target target) {
+KernelText translate(const Program& program, const KernelInfo& info, const ConstantValues& constants, Target target,
+                     bool is_checked = false) {
   const std::size_t position = position_of(program, info);
   const Kernel& kernel = program.kernels[position];
   const Tokens& tokens = program.tokens;
@@ -130,10 +134,14 @@ KernelText translate(const Program& program, const KernelInfo& info, const Const
   add_widening_overloads(tokens, selection, rewriter);
   lower(program, kernel, selection, constants, target, rewriter);
   if (kernel.refusal) tokens.refuse(kernel.refusal->token, kernel.refusal->message);
+  bool has_moved = false;
+  for (const Selected& selected : selection) {
+    if (is_checked && move_threadgroup_variables(tokens, selected.tokens, rewriter)) has_moved = true;
+  }
   for (const Range overload : redundant_overloads(tokens, selection)) rewriter.discard(overload);
 
   // What lies between declarations opens and closes their namespaces.
-  std::string text = optional_includes(tokens, selection, *kernel.declaration) + "namespace msl {";
+  std::string text = "namespace msl {";
   auto selected = selection.begin();
   std::size_t done = 0;
   for (const Declaration& declaration : program.declarations) {
@@ -145,8 +153,23 @@ KernelText translate(const Program& program, const KernelInfo& info, const Const
   }
   text += rewriter.render({done, tokens.size()}) + "}";
   const KernelInfo& reflected = program.kernel_infos[position];
-  return {text + kernel_caller(tokens, kernel, reflected, rewriter),
-          threads_wait ? std::nullopt : std::optional(plain_loop_of(tokens, kernel, reflected)), kernel.max_threads};
+  return {optional_includes(tokens, selection, *kernel.declaration),
+          text + kernel_caller(tokens, kernel, reflected, rewriter),
+          threads_wait ? std::nullopt : std::optional(plain_loop_of(tokens, kernel, reflected)), kernel.max_threads,
+          has_moved};
+}
+
+std::vector<std::string> cpu_options(const SourceOptions& source, const Tokens& tokens) {
+  std::vector<std::string> options{"-std=c++17", "-fno-strict-aliasing", "-fwrapv", "-fsigned-char", "-fno-math-errno",
+                                   "-fno-trapping-math", "-fno-delete-null-pointer-checks",
+                                   // C++ compilers delete the code around a function that ends without its value.
+                                   "-Werror=return-type"};
+  if (source.fast_math) {
+    // Not -ffast-math, which would link code that makes the whole process flush subnormals.
+    options.insert(options.end(), {"-fassociative-math", "-freciprocal-math", "-fno-signed-zeros"});
+  }
+  options.emplace_back(source.fast_math && !forbids_contraction(tokens) ? "-ffp-contract=fast" : "-ffp-contract=off");
+  return options;
 }
 
 std::vector<EmbeddedFile> library_headers() {
@@ -202,20 +225,18 @@ const Digest& Module::digest() const {
 
 Translation Module::translate_for_cpu(const KernelInfo& kernel, const ConstantValues& constants) const {
   const KernelText body = translate(parsed_->program, kernel, constants, Target::Cpu);
-  Translation result{
-      "#include \"stdlib/entry_cpu.h\"\n" + body.text + cpu_entry_point(kernel, body.loop, body.max_threads),
-      library_headers(),
-      {"-std=c++17", "-fno-strict-aliasing", "-fwrapv", "-fsigned-char", "-fno-math-errno", "-fno-trapping-math",
-       "-fno-delete-null-pointer-checks",
-       // C++ compilers delete the code around a function that ends without its value.
-       "-Werror=return-type"}};
-  if (options().fast_math) {
-    // Not -ffast-math, which would link code that makes the whole process flush subnormals.
-    result.options.insert(result.options.end(), {"-fassociative-math", "-freciprocal-math", "-fno-signed-zeros"});
-  }
-  const bool contracts = options().fast_math && !forbids_contraction(parsed_->program.tokens);
-  result.options.emplace_back(contracts ? "-ffp-contract=fast" : "-ffp-contract=off");
-  return result;
+  return {"#include \"stdlib/entry_cpu.h\"\n" + body.includes + body.text +
+              cpu_entry_point(kernel, body.loop, body.max_threads),
+          library_headers(), cpu_options(options(), parsed_->program.tokens)};
+}
+
+Translation Module::translate_for_checker(const KernelInfo& kernel, const ConstantValues& constants) const {
+  const KernelText body = translate(parsed_->program, kernel, constants, Target::Cpu, /*is_checked=*/true);
+  return {"#include \"stdlib/check_cpu.h\"\n#include \"stdlib/entry_cpu.h\"\n" + body.includes +
+              "ANYMETAL_BEGIN_AS_WRITTEN\n#define always_inline unused\n#define __always_inline__ unused\n" +
+              body.text + "\n#undef always_inline\nANYMETAL_END_AS_WRITTEN\n" +
+              cpu_entry_point(kernel, std::nullopt, body.max_threads),
+          library_headers(), cpu_options(options(), parsed_->program.tokens), body.has_moved_variables};
 }
 
 Translation Module::translate_for_cuda(const KernelInfo& kernel, const ConstantValues& constants,
@@ -224,9 +245,10 @@ Translation Module::translate_for_cuda(const KernelInfo& kernel, const ConstantV
   CudaVariant bounded = variant;
   if (body.max_threads > 0 && (variant.max_threads == 0 || body.max_threads < variant.max_threads))
     bounded.max_threads = body.max_threads;
-  Translation result{"#include \"stdlib/entry_cuda.h\"\n" + body.text + cuda_entry_point(kernel, bounded),
-                     library_headers(),
-                     {"--std=c++17", "--device-as-default-execution-space", "--disable-warnings"}};
+  Translation result{
+      "#include \"stdlib/entry_cuda.h\"\n" + body.includes + body.text + cuda_entry_point(kernel, bounded),
+      library_headers(),
+      {"--std=c++17", "--device-as-default-execution-space", "--disable-warnings"}};
   if (variant.grid == CudaGrid::Indirect) result.options.emplace_back("-DANYMETAL_GROUP_LOOP");
   if (options().fast_math) result.options.emplace_back("--use_fast_math");
   if (forbids_contraction(parsed_->program.tokens)) result.options.emplace_back("--fmad=false");
@@ -255,6 +277,10 @@ std::vector<std::uint32_t> Module::constants_used(const KernelInfo& kernel, cons
     }
   }
   return indices;
+}
+
+std::optional<SourceLine> Module::source_line(std::string_view file, std::uint32_t line) const {
+  return msl::source_line(parsed_->program.tokens.files(), file, line);
 }
 
 std::string Module::explain_failure(const KernelInfo& kernel, std::string_view compiler_log) const {

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <map>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -62,6 +63,12 @@ struct Translation {
   std::string text;
   std::vector<EmbeddedFile> headers;  ///< What `text` includes, by the names that it uses.
   std::vector<std::string> options;   ///< Compiler flags that the text's meaning depends on.
+  bool has_moved_variables = false;   ///< The checker supplies the memory of its threadgroup variables.
+};
+
+struct SourceLine {
+  SourceLocation location;
+  std::string text;  ///< Without its indentation.
 };
 
 class Tokens;
@@ -88,6 +95,8 @@ class Module {
   /// `kernel` is an element of `kernels()`. These throw CompileError for what the translator refuses, and
   /// ArgumentError if the kernel needs a function constant that has no value.
   Translation translate_for_cpu(const KernelInfo& kernel, const ConstantValues& constants) const;
+  /// For a compiler whose sanitizer calls stdlib/check_cpu.h.
+  Translation translate_for_checker(const KernelInfo& kernel, const ConstantValues& constants) const;
   Translation translate_for_cuda(const KernelInfo& kernel, const ConstantValues& constants,
                                  const CudaVariant& variant) const;
 
@@ -101,6 +110,9 @@ class Module {
 
   /// Rewrites the log of a failed compile of a translation into a message about the user's files and lines alone.
   std::string explain_failure(const KernelInfo& kernel, std::string_view compiler_log) const;
+
+  /// The user's line that a translation's debug information calls this, unless it is in our own headers.
+  std::optional<SourceLine> source_line(std::string_view file, std::uint32_t line) const;
 
  private:
   struct Parsed;

@@ -1,8 +1,12 @@
 anymetal_add_layer(runtime
   allocation.cpp
+  apple_limits.cpp
+  barrier_check.cpp
   buffer.cpp
   bundles.cpp
+  capture.cpp
   command_list.cpp
+  command_names.cpp
   compile_jobs.cpp
   constants.cpp
   device.cpp
@@ -11,6 +15,7 @@ anymetal_add_layer(runtime
   dispatch.cpp
   encoder.cpp
   event.cpp
+  flush_ledger.cpp
   fork.cpp
   gpu_capture.cpp
   grid.cpp
@@ -27,14 +32,18 @@ anymetal_add_layer(runtime
   options.cpp
   pipeline_cache.cpp
   queue.cpp
+  recorder.cpp
   recording.cpp
   release.cpp
   scheduler.cpp
   script.cpp
+  script_graph.cpp
   script_instances.cpp
   stream.cpp
   stream_state.cpp
   timeline.cpp
+  trace_file.cpp
+  tracer.cpp
   transfer_kernels.cpp)
 anymetal_embed(anymetal_runtime anymetal::runtime runtime_kernel_files transfer.metal)
 set_source_files_properties(mapping.cpp PROPERTIES COMPILE_DEFINITIONS $<$<CONFIG:Debug>:ANYMETAL_DEBUG>)

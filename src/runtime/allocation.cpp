@@ -42,7 +42,8 @@ BufferTraits resolve_traits(const DeviceState& device, const BufferOptions& opti
     const Storage storage = supported_storage(candidate, memory);
     const MemoryProperties properties = properties_of(storage, options, memory);
     if ((properties.device_local || !options.device_local) && (properties.host_visible || !host_visible)) {
-      return {storage, properties, options.usage, options.access, options.label};
+      return {storage,        properties,    options.usage,
+              options.access, options.label, candidate == Storage::Managed && !options.coherent};
     }
     if (!options.storage) continue;
     fail<ArgumentError>("{} storage on {} is not {}; leave the storage out to get one that is", name_of(storage),
@@ -70,6 +71,11 @@ void require_allowed(const DeviceState& device, const Buffer& buffer, const Need
     fail<ArgumentError>("'{}' needs an offset that is a multiple of {}, but got {}", role, need.alignment,
                         buffer.offset());
   }
+}
+
+Allocation::Allocation(DeviceState& device, BufferTraits traits, std::size_t size, std::size_t offset)
+    : device_(device), traits_(std::move(traits)), offset_(offset), size_(size) {
+  if (traits_.needs_flushes && device.checks()) ledger = std::make_shared<FlushLedger>(name(), traits_.label, size);
 }
 
 Allocation::~Allocation() {
@@ -100,8 +106,23 @@ std::unique_ptr<Block> Allocation::detach() {
 
 void Allocation::refuse_use() const {
   if (slot) fail<ArgumentError>("{} has no memory: only the command buffer that made it can use it", name());
-  if (is_freed) fail<ArgumentError>("{} is used after a queued free", name());
+  if (is_freed) {
+    const std::string message = name() + " is used after a queued free";
+    if (!device_.checks()) throw ArgumentError(message);
+    throw CheckError({{.kind = Finding::Kind::UseAfterFree,
+                       .summary = message,
+                       .argument = traits_.label,
+                       .can_be_suppressed = false}});
+  }
   fail<ArgumentError>("{} has no memory: its queued allocation is still held, or has failed", name());
+}
+
+void require_flushed(const Buffer& buffer) {
+  const Allocation& allocation = *buffer.allocation();
+  if (!allocation.ledger) return;
+  if (const auto finding = allocation.ledger->find_unflushed(offsets_of(buffer))) {
+    allocation.device().suppressions().raise(*finding);
+  }
 }
 
 Block& usable_block(const Buffer& buffer, bool writes) {

@@ -9,6 +9,7 @@
 
 #include "anymetal/buffer.h"
 #include "runtime/block.h"
+#include "runtime/flush_ledger.h"
 #include "runtime/immediate_work.h"
 
 namespace anymetal::runtime {
@@ -22,6 +23,8 @@ struct BufferTraits {
   Usage usage = Usage::All;
   AllowedAccess access = AllowedAccess::ReadWrite;
   std::string label;
+  /// It was asked for as Managed and not coherent, whatever storage the device gave it.
+  bool needs_flushes = false;
 
   MemoryKind kind() const { return {storage, properties.cached || !properties.host_visible}; }
 };
@@ -44,8 +47,7 @@ void require_allowed(const DeviceState& device, const Buffer& buffer, const Need
 class Allocation {
  public:
   /// Its `size` bytes start `offset` bytes into the block's memory.
-  Allocation(DeviceState& device, BufferTraits traits, std::size_t size, std::size_t offset = 0)
-      : device_(device), traits_(std::move(traits)), offset_(offset), size_(size) {}
+  Allocation(DeviceState& device, BufferTraits traits, std::size_t size, std::size_t offset = 0);
   Allocation(const Allocation&) = delete;
   Allocation& operator=(const Allocation&) = delete;
   /// Takes the device's lock.
@@ -89,6 +91,8 @@ class Allocation {
   bool is_freed = false;
   /// What mappings see of Managed memory that is not coherent, where the driver mirrors it only whole.
   std::optional<Buffer> host_copy;
+  /// Set if the device checks, and the memory needs flushes.
+  std::shared_ptr<FlushLedger> ledger;
 
  private:
   DeviceState& device_;
@@ -105,6 +109,16 @@ inline Range range_of(const Buffer& buffer) {
   const std::uint64_t begin = buffer.allocation()->address() + buffer.offset();
   return {begin, begin + buffer.size()};
 }
+
+/// Its offsets in its allocation.
+inline Range offsets_of(const Buffer& buffer) {
+  const std::uint64_t begin = buffer.offset() - buffer.allocation()->offset();
+  return {begin, begin + buffer.size()};
+}
+
+/// Throws CheckError if the buffer has a ledger, and the host has written to it with no flush. The device's lock must
+/// be held.
+void require_flushed(const Buffer& buffer);
 
 /// The block, for a use that is about to happen. Throws ArgumentError if the buffer has none, is frozen against it, or
 /// has a scoped mapping that conflicts with it. The device's lock must be held.

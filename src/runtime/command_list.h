@@ -19,6 +19,7 @@ struct Ordering {
 
   static Ordering of(const DeviceOptions& options) { return {options.dispatch.value(), options.hazards.value()}; }
   bool is_derived() const { return dispatch == DispatchMode::Concurrent && hazards != Hazards::Manual; }
+  bool is_manual() const { return dispatch == DispatchMode::Concurrent && hazards == Hazards::Manual; }
 };
 
 /// Gives commands their edges.

@@ -80,6 +80,11 @@ std::map<std::string, std::uint64_t> Device::counters() const {
   return state_->read_counters();
 }
 
+std::vector<Finding> Device::take_warnings() const {
+  runtime::require_original_process();
+  return state_->backend().take_warnings();
+}
+
 void Device::reset_counters() const {
   state_->reset_counters();
 }

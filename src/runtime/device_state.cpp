@@ -19,12 +19,17 @@ constexpr std::size_t most_busy_spare_streams = 16;
 
 DeviceState::DeviceState(DeviceOptions options, const OpenBackend& open_backend)
     : options_(std::move(options)),
+      checks_(options_.check.value()),
+      suppressions_(options_.suppress.value()),
       disk_cache_(options_.cache_dir.value(), options_.cache_size.value()),
       backend_(open_backend(disk_cache_)),
       pool_(*backend_, options_.memory_limit, options_.spare_memory.value()),
       staging_(*backend_, staging_limit, staging_limit) {
   options_.storage = supported_storage(options_.storage.value(), backend_->memory_traits());
   watch_for_forks();
+  if (const std::filesystem::path& path = options_.trace.value(); !path.empty()) {
+    tracer_.attach(std::make_shared<Recorder>(TraceFile::for_process(path), backend_->info()));
+  }
 }
 
 void DeviceState::refuse_other(const DeviceState& other, std::string_view role) const {
@@ -63,6 +68,7 @@ void DeviceState::back(Allocation& allocation, std::span<const Use> covered) {
     for (const Use& use : covered) use.stream->barrier_while_locked();
   }
   allocation.attach(std::move(block));
+  if (tracer_.is_on()) trace_memory();
 }
 
 Buffer DeviceState::allocate_idle(std::size_t size, const BufferOptions& options) {
@@ -102,6 +108,7 @@ void DeviceState::release(std::unique_ptr<Block> block) noexcept {
   if (pool == nullptr) return release_import(*this, std::move(block));
   const std::lock_guard guard(mutex_);
   pool->release(std::move(block));
+  if (tracer_.is_on()) trace_memory();
   if (pool != &staging_) return;
   ++staging_releases_;
   staging_released_.notify_all();
@@ -111,6 +118,37 @@ void DeviceState::trim() {
   auto guard = lock();
   pool_.trim(guard);
   staging_.trim(guard);
+  if (tracer_.is_on()) trace_memory();
+}
+
+void DeviceState::trace_memory() noexcept {
+  const MemoryPool::Statistics& memory = pool_.statistics();
+  try {
+    tracer_.add({.shape = TraceEvent::Shape::Counter,
+                 .category = "memory",
+                 .name = "memory",
+                 .time = {backend::Clock::now()},
+                 .arguments = fmt::format(R"("active_bytes": {}, "cached_bytes": {})", memory.active_bytes,
+                                          memory.cached_bytes)});
+  } catch (const std::exception&) {
+    return;  // The event is lost, and a release goes on.
+  }
+}
+
+void DeviceState::start_trace(std::shared_ptr<Recorder> recorder) {
+  const auto guard = lock();
+  tracer_.attach(std::move(recorder));
+  trace_memory();
+}
+
+void DeviceState::raise_suspicions() {
+  if (!checks_) return;
+  const auto guard = lock();
+  while (!suspects_.empty()) {
+    const std::optional<Finding> finding = suspects_.back()->take_suspicion();
+    suspects_.pop_back();
+    if (finding) suppressions_.raise(*finding);
+  }
 }
 
 std::shared_ptr<StreamState> DeviceState::lease_stream() {
@@ -119,7 +157,7 @@ std::shared_ptr<StreamState> DeviceState::lease_stream() {
   auto spare = std::ranges::find_if(spare_streams_, [](StreamState* s) { return s->ended(s->last_closed()); });
   if (spare == spare_streams_.end() && spare_streams_.size() < most_busy_spare_streams) {
     spare_streams_.reserve(streams_.size() + 1);  // So that returning a stream cannot fail.
-    streams_.push_back(std::make_unique<StreamState>(*this, backend_->create_queue()));
+    streams_.push_back(std::make_unique<StreamState>(*this, backend_->create_queue(), streams_.size() + 1));
     spare = spare_streams_.insert(spare_streams_.end(), streams_.back().get());
   }
   if (spare == spare_streams_.end()) spare = spare_streams_.begin();
@@ -172,6 +210,8 @@ void DeviceState::synchronize(const Deadline& deadline) {
   for (const auto& [stream, batch] : last_batches) {
     if (const backend::FailurePtr failure = stream->failures().first_unreported(batch)) report(failure);
   }
+  raise_suspicions();
+  if (tracer_.is_on()) tracer_.flush();
 }
 
 void DeviceState::report(const backend::FailurePtr& failure) {

@@ -12,12 +12,14 @@
 
 #include "anymetal/device.h"
 #include "backend/backend.h"
+#include "check/suppressions.h"
 #include "runtime/backlog.h"
 #include "runtime/counters.h"
 #include "runtime/fork.h"
 #include "runtime/memory_pool.h"
 #include "runtime/pipeline_cache.h"
 #include "runtime/stream_state.h"
+#include "runtime/tracer.h"
 #include "support/disk_cache.h"
 #include "support/serial_worker.h"
 
@@ -36,6 +38,9 @@ class DeviceState {
   DeviceState(DeviceOptions options, const OpenBackend& open_backend);
 
   const DeviceOptions& options() const { return options_; }
+  bool checks() const { return checks_; }
+  const check::Suppressions& suppressions() const { return suppressions_; }
+  Tracer& tracer() { return tracer_; }
   backend::Backend& backend() const { return *backend_; }
   const DiskCache& disk_cache() const { return disk_cache_; }
   PipelineCache& pipelines() { return pipelines_; }
@@ -59,6 +64,8 @@ class DeviceState {
     return std::exchange(epoch_user_, &user) == &user ? epoch_ : ++epoch_;
   }
   void end_epoch() { ++epoch_; }
+  /// The next `raise_suspicions` asks this ledger.
+  void suspect(std::shared_ptr<FlushLedger> ledger) { suspects_.push_back(std::move(ledger)); }
   /// Of all imported memory that is not the pool's.
   const std::shared_ptr<History>& foreign_history() const { return foreign_history_; }
 
@@ -82,16 +89,24 @@ class DeviceState {
   /// Closes the open batches, which may have failed with it, so that the work which follows starts afresh.
   [[noreturn]] void report(const backend::FailurePtr& failure);
 
+  /// Throws CheckError for a stale read of Managed memory that no invalidation has followed.
+  void raise_suspicions();
+  void start_trace(std::shared_ptr<Recorder> recorder);
+
   std::map<std::string, std::uint64_t> read_counters();
   void reset_counters();
 
  private:
   [[noreturn]] void refuse_other(const DeviceState& other, std::string_view role) const;
   void return_stream(StreamState* stream) noexcept;
+  void trace_memory() noexcept;
   /// Counts that others keep, and that cannot be reset.
   std::map<std::string, std::uint64_t> running_totals() const;
 
   DeviceOptions options_;
+  bool checks_;
+  check::Suppressions suppressions_;
+  Tracer tracer_;
   DiskCache disk_cache_;
   std::unique_ptr<backend::Backend> backend_;
   OnceMap<Digest, std::unique_ptr<backend::OpenMetallib>> metallibs_;
@@ -105,6 +120,7 @@ class DeviceState {
   std::condition_variable staging_released_;
   std::uint64_t staging_releases_ = 0;
   std::shared_ptr<History> foreign_history_ = std::make_shared<History>();
+  std::vector<std::shared_ptr<FlushLedger>> suspects_;
   Counters counters_;
   std::uint64_t epoch_ = 1;
   const StreamState* epoch_user_ = nullptr;

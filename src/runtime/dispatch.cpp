@@ -3,6 +3,7 @@
 #include <boost/container/small_vector.hpp>
 
 #include "anymetal/encoder.h"
+#include "runtime/apple_limits.h"
 #include "runtime/command_sink.h"
 #include "runtime/device_state.h"
 #include "runtime/grid.h"
@@ -14,17 +15,21 @@ namespace {
 /// Checks one argument against its parameter, and turns it into a binding.
 class Binder {
  public:
-  Binder(const runtime::DeviceState& device, const ParameterInfo& parameter, backend::Dispatch& dispatch,
+  Binder(const runtime::PipelineState& pipeline, const ParameterInfo& parameter, backend::Dispatch& dispatch,
          runtime::BufferUse& use)
-      : device_(device), parameter_(parameter), type_(parameter.type), dispatch_(dispatch), use_(use) {}
+      : pipeline_(pipeline), parameter_(parameter), type_(parameter.type), dispatch_(dispatch), use_(use) {}
 
   backend::Binding operator()(std::monostate /*unbound*/) const {
-    if (parameter_.always_accessed) fail<ArgumentError>("'{}' is unbound, but the kernel uses it", parameter_.name);
+    if (parameter_.always_accessed && !pipeline_.kernel->is_checked()) {
+      fail<ArgumentError>("'{}' is unbound, but the kernel uses it", parameter_.name);
+    }
     // Compilers may load through a reference before the branch that guards its use, so it must be readable.
     const bool names_one_object =
         parameter_.is_reference || (parameter_.space == AddressSpace::Constant && !parameter_.may_be_indexed);
     const bool readable = names_one_object && !parameter_.writable && type_.size < inline_argument_limit;
-    return readable && type_.size > 0 ? reserve_inline(type_.size) : backend::Binding{};
+    backend::Binding binding = readable && type_.size > 0 ? reserve_inline(type_.size) : backend::Binding{};
+    binding.is_unbound = true;
+    return binding;
   }
 
   backend::Binding operator()(const Argument::Bound& bound) const {
@@ -36,7 +41,7 @@ class Binder {
     if (parameter_.is_reference) require_whole_object(buffer.size());
     const bool writes = bound.access ? bound.access == Access::ReadWrite : parameter_.writable;
     use_ = {&buffer, runtime::dispatch_need(writes, type_.alignment)};
-    runtime::require_allowed(device_, buffer, use_.need, parameter_.name);
+    runtime::require_allowed(pipeline_.device, buffer, use_.need, parameter_.name);
     return runtime::binding_of(use_);
   }
 
@@ -109,7 +114,7 @@ class Binder {
     return std::as_writable_bytes(std::span(dispatch_.inline_data)).subspan(binding.offset, binding.size);
   }
 
-  const runtime::DeviceState& device_;
+  const runtime::PipelineState& pipeline_;
   const ParameterInfo& parameter_;
   const TypeLayout& type_;
   backend::Dispatch& dispatch_;
@@ -158,8 +163,7 @@ void encode_dispatch(runtime::CommandSink& sink, const runtime::PipelineState& p
   boost::container::small_vector<runtime::BufferUse, 16> uses(arguments.size());
   command.bindings.reserve(arguments.size());
   for (std::size_t i = 0; i < arguments.size(); ++i) {
-    command.bindings.push_back(
-        std::visit(Binder(sink.device(), info.buffers[i], dispatch, uses[i]), arguments[i].data()));
+    command.bindings.push_back(std::visit(Binder(pipeline, info.buffers[i], dispatch, uses[i]), arguments[i].data()));
   }
   const auto add_use = [&](const Buffer& buffer, const runtime::Need& need, std::string_view role) {
     runtime::require_allowed(sink.device(), buffer, need, role);
@@ -181,6 +185,7 @@ void encode_dispatch(runtime::CommandSink& sink, const runtime::PipelineState& p
   }
   dispatch.threadgroup_bytes = runtime::resolve_threadgroup_memory(launch, info, limits.max_threadgroup_bytes);
   if (dispatch.grid.group_count() == 0) return;
+  if (sink.device().checks() && pipeline.is_msl) runtime::require_apple_limits(command, sink.device().suppressions());
 
   const std::span<const runtime::BufferUse> all_uses(uses.data(), uses.size());
   const std::optional<Buffer> copy = counts ? copy_if_written(sink, uses[arguments.size()], all_uses) : std::nullopt;

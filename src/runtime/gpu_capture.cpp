@@ -9,7 +9,8 @@ GpuCapture::GpuCapture(const Device& device, const std::filesystem::path& path) 
   // A capture leaves out whatever was begun before it.
   device.state().wait_for_streams({});
   recording_ = device.state().backend().start_capture(path);
-  if (!recording_) fail<DeviceError>("{} cannot record a GPU capture: only Metal devices can", device.info().name);
+  if (!recording_)
+    fail<DeviceError>("{} cannot record a GPU capture: only Metal and CUDA devices can", device.info().name);
 }
 
 GpuCapture::GpuCapture(GpuCapture&&) noexcept = default;

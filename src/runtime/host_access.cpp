@@ -14,7 +14,9 @@ namespace {
 
 void report_failure_among(std::span<const Use> uses) {
   for (const auto& [stream, batch] : uses) {
-    if (const backend::FailurePtr failure = stream->failure(batch)) stream->report(failure);
+    const backend::FailurePtr failure = stream->failure(batch);
+    // Once the user knows what the checker found, the results of that work help to understand it.
+    if (failure && !(failure->is_reported() && stream->failures().has_finished(batch))) stream->report(failure);
   }
 }
 
@@ -39,7 +41,8 @@ std::vector<Use> wait_for_uses(const Buffer& buffer, bool readers_too, const Dea
 
 /// Where the host sees the very bytes that commands do, or null.
 std::byte* direct_address(const Block& block, const Buffer& buffer) {
-  return block.memory->host == nullptr || block.memory->mirrored ? nullptr : block.memory->host + buffer.offset();
+  const bool has_one_copy = block.memory->host != nullptr && !block.memory->mirrored && !buffer.allocation()->ledger;
+  return has_one_copy ? block.memory->host + buffer.offset() : nullptr;
 }
 
 /// Cuts a transfer into chunks that take turns in the slots of one host-visible buffer, so that the host fills or
@@ -112,10 +115,10 @@ void write_from_host(StreamState& stream, std::span<const std::byte> host, const
   Block& block = usable_block(target, true);
   device.counters().host_to_device += Counters::Copies::one(host.size());
   if (std::byte* direct = direct_address(block, target);
-      direct != nullptr && block.history->is_idle(range_of(target))) {
+      direct != nullptr && !stream.checks_barriers() && block.history->is_idle(range_of(target))) {
     block.history->forget_ended(range_of(target));
     lock.unlock();
-    std::memmove(direct, host.data(), host.size());
+    device.tracer().span("copy", "upload", [&] { std::memmove(direct, host.data(), host.size()); }, host.size());
     return;
   }
   lock.unlock();
@@ -139,7 +142,7 @@ void read_to_host(StreamState& stream, const Buffer& source, std::span<std::byte
   if (const std::byte* direct = direct_address(block, source)) {
     lock.unlock();
     wait_for_host(source, HostAccess::Read, {});
-    std::memmove(host.data(), direct, host.size());
+    device.tracer().span("copy", "download", [&] { std::memmove(host.data(), direct, host.size()); }, host.size());
     return;
   }
   ++device.counters().syncs;

@@ -80,6 +80,7 @@ class MappingState {
         allocation_(*buffer_.allocation()),
         stand_in_(stand_in_for(buffer_)),
         options_(options),
+        reads_(reads(access)),
         writes_(access != MapAccess::Read) {
     const auto lock = allocation_.device().lock();
     Block& block = usable_block(buffer_, writes_);
@@ -90,6 +91,7 @@ class MappingState {
     const Buffer& seen = stand_in_ ? *stand_in_ : buffer_;
     bytes_ = {seen.allocation()->block().memory->host + seen.offset(), seen.size()};
     mirrored_ = block.memory->mirrored;
+    if (allocation_.ledger) allocation_.ledger->note_mapping(bytes_.data() - offsets_of(buffer_).begin, mirrored_);
   }
   MappingState(const MappingState&) = delete;
   MappingState& operator=(const MappingState&) = delete;
@@ -102,14 +104,27 @@ class MappingState {
     allocation_.writing_mappings -= writes_ ? 1 : 0;
   }
 
-  std::span<std::byte> bytes() const { return bytes_; }
+  std::span<std::byte> view() {
+    if (allocation_.ledger && reads_) {
+      const auto lock = allocation_.device().lock();
+      was_viewed_ = true;
+      // A view that is taken while commands still run is for later.
+      if (allocation_.block().history->is_idle(range_of(buffer_))) note_look();
+    }
+    return bytes_;
+  }
+  DeviceState& device() const { return allocation_.device(); }
   bool writes() const { return writes_; }
 
   void begin(MapAccess access, const Deadline& deadline) {
     if (access == MapAccess::Discard) {
       wait_for_host(buffer_, HostAccess::Overwrite, deadline);
-      const bool marks = is_debug_build || allocation_.device().options().check.value();
+      const bool marks = is_debug_build || allocation_.device().checks();
       if (marks && !bytes_.empty()) std::memset(bytes_.data(), 0xCD, bytes_.size());
+      if (allocation_.ledger) {
+        const auto lock = allocation_.device().lock();
+        allocation_.ledger->note_marking(offsets_of(buffer_));
+      }
       return;
     }
     wait_for_host(buffer_, writes_ ? HostAccess::Modify : HostAccess::Read, deadline);
@@ -119,21 +134,27 @@ class MappingState {
 
   void end() const {
     if (writes_ && is_coherent()) mirror(buffer_, Mirroring::ToDeviceLater);
+    if (!allocation_.ledger) return;
+    const auto lock = allocation_.device().lock();
+    if (was_viewed_ && !was_synchronized_) note_look();
   }
 
-  void flush(std::size_t offset, std::size_t size) const {
+  void flush(std::size_t offset, std::size_t size) {
     ImmediateWork::require_allowed("flushing a mapping");
     if (!writes_) throw ArgumentError("a mapping that only reads has nothing to flush");
-    mirror(buffer_.range(offset, size), Mirroring::ToDevice);
+    const Buffer part = buffer_.range(offset, size);
+    mirror(part, Mirroring::ToDevice);
+    note_synchronized(part);
   }
 
-  void invalidate(std::size_t offset, std::size_t size) const {
+  void invalidate(std::size_t offset, std::size_t size) {
     ImmediateWork::require_allowed("invalidating a mapping");
     const Buffer part = buffer_.range(offset, size);
     const Deadline deadline(options_.timeout);
     if (options_.wait_for_held && options_.persistent) scheduler::wait_for_held_writers(part, deadline);
     wait_for_host(part, HostAccess::Read, deadline);
     mirror(part, Mirroring::ToHost);
+    note_synchronized(part);
   }
 
  private:
@@ -144,6 +165,18 @@ class MappingState {
   };
 
   bool is_coherent() const { return allocation_.traits().properties.coherent; }
+
+  void note_synchronized(const Buffer& part) {
+    if (!allocation_.ledger) return;
+    const auto lock = allocation_.device().lock();
+    was_synchronized_ = true;
+    allocation_.ledger->note_flush_or_invalidation(offsets_of(part));
+  }
+
+  /// Needs the device's lock.
+  void note_look() const {
+    if (allocation_.ledger->note_look(offsets_of(buffer_))) allocation_.device().suspect(allocation_.ledger);
+  }
 
   /// It uses a stream of its own, so as to wait for no work on other memory.
   void mirror(const Buffer& part, Mirroring mirroring) const {
@@ -176,7 +209,10 @@ class MappingState {
   Allocation& allocation_;
   std::optional<Buffer> stand_in_;
   MapOptions options_;
+  bool reads_;
   bool writes_;
+  bool was_viewed_ = false;
+  bool was_synchronized_ = false;
   bool mirrored_ = false;
   std::span<std::byte> bytes_;
 };
@@ -203,14 +239,17 @@ Mapping& Mapping::operator=(Mapping&& other) noexcept {
 
 Mapping::~Mapping() {
   try {
-    unmap();
+    if (state_) state_->end();
   } catch (const std::exception&) {
     return;  // A flush fails at its call only when the device is lost, which every later call reports.
   }
 }
 
 void Mapping::unmap() {
-  if (const std::unique_ptr<runtime::MappingState> state = std::move(state_)) state->end();
+  const std::unique_ptr<runtime::MappingState> state = std::move(state_);
+  if (!state) return;
+  state->end();
+  state->device().raise_suspicions();
 }
 
 runtime::MappingState& Mapping::state() const {
@@ -219,7 +258,7 @@ runtime::MappingState& Mapping::state() const {
 }
 
 std::span<const std::byte> Mapping::bytes() const& {
-  return state().bytes();
+  return state().view();
 }
 
 std::span<std::byte> Mapping::writable_bytes() const& {
@@ -227,7 +266,7 @@ std::span<std::byte> Mapping::writable_bytes() const& {
 }
 
 std::byte* Mapping::checked_data(std::size_t element_size, std::size_t alignment, bool writes) const {
-  const std::span<std::byte> all = state().bytes();
+  const std::span<std::byte> all = state().view();
   if (writes && !state().writes()) throw ArgumentError("the range is mapped only for reading");
   if (all.size() % element_size != 0 || reinterpret_cast<std::uintptr_t>(all.data()) % alignment != 0) {
     fail<ArgumentError>("the mapped range of {} bytes is no array of {}-byte elements aligned to {}", all.size(),

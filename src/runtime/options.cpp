@@ -1,5 +1,9 @@
 #include "runtime/options.h"
 
+#include <unistd.h>
+
+#include <sstream>
+
 #include "support/cpu_count.h"
 #include "support/fail.h"
 #include "support/settings.h"
@@ -11,6 +15,21 @@ namespace {
 template <class Mode>
 Mode mode_from(const char* variable, std::span<const std::string_view> names) {
   return static_cast<Mode>(settings::choice(variable, names).value_or(0));
+}
+
+std::vector<std::string> list_from(const char* variable) {
+  std::vector<std::string> items;
+  std::istringstream text(settings::text(variable).value_or(""));
+  for (std::string item; std::getline(text >> std::ws, item, ',');) {
+    if (!item.empty()) items.push_back(item.substr(0, item.find_last_not_of(" \t") + 1));
+  }
+  return items;
+}
+
+std::filesystem::path with_process_number(const std::filesystem::path& path) {
+  std::string name = path.filename().string();
+  if (const std::size_t at = name.find("%p"); at != std::string::npos) name.replace(at, 2, std::to_string(::getpid()));
+  return path.parent_path() / name;
 }
 
 struct Defaults {
@@ -25,6 +44,8 @@ struct Defaults {
   std::size_t cache_size = settings::number<std::size_t>("ANYMETAL_CACHE_SIZE", 0).value_or(std::size_t{1} << 30);
   unsigned threads = settings::number<unsigned>("ANYMETAL_THREADS", 1).value_or(usable_cpu_count());
   bool tuned = settings::flag("ANYMETAL_TUNED").value_or(true);
+  std::vector<std::string> suppress = list_from("ANYMETAL_SUPPRESS");
+  std::filesystem::path trace = settings::text("ANYMETAL_TRACE").value_or("");
 };
 
 const Defaults& defaults() {
@@ -46,9 +67,12 @@ DeviceOptions resolve_options(DeviceOptions options) {
   if (!options.cache_dir) options.cache_dir = defaults().cache_dir;
   if (!options.threads) options.threads = defaults().threads;
   if (!options.tuned) options.tuned = defaults().tuned;
+  if (!options.suppress) options.suppress = defaults().suppress;
+  if (!options.trace) options.trace = defaults().trace;
 
   // The cache must not move when the process changes its folder.
   if (!options.cache_dir->empty()) options.cache_dir = std::filesystem::absolute(*options.cache_dir);
+  if (!options.trace->empty()) options.trace = std::filesystem::absolute(with_process_number(*options.trace));
   constexpr unsigned max_threads = 4096;
   if (*options.threads == 0 || *options.threads > max_threads) {
     fail<ArgumentError>("threads is {}, but it must be from 1 to {}", *options.threads, max_threads);

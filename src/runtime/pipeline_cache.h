@@ -16,6 +16,7 @@ struct PipelineState {
   DeviceState& device;
   KernelInfo info;
   std::unique_ptr<backend::Kernel> kernel;
+  bool is_msl = true;  ///< Otherwise it is a tuned version, which no Mac will run.
 };
 
 /// A device's pipelines. They stay for the device's life, so commands in flight need not hold them.

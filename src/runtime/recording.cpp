@@ -94,6 +94,12 @@ std::size_t Recording::slot_count() {
   return slot_count_;
 }
 
+std::string Recording::to_dot() {
+  const std::lock_guard lock(mutex_);
+  if (!script_) throw ArgumentError("a one-shot command buffer has no commands left once it has been submitted");
+  return script_->to_dot();
+}
+
 }  // namespace runtime
 
 CommandBuffer::CommandBuffer(const Device& device, Mode mode)
@@ -113,6 +119,10 @@ Buffer CommandBuffer::slot(std::size_t size) const {
 
 std::size_t CommandBuffer::slot_count() const {
   return runtime::recording_of(*this).slot_count();
+}
+
+std::string CommandBuffer::to_dot() const {
+  return runtime::recording_of(*this).to_dot();
 }
 
 }  // namespace anymetal

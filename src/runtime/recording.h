@@ -32,6 +32,7 @@ class Recording final : public CommandSink {
   CommandBuffer::Mode mode() const { return mode_; }
   std::size_t command_count();
   std::size_t slot_count();
+  std::string to_dot();
 
  private:
   Script& open_script();

@@ -5,6 +5,7 @@
 #include <memory>
 #include <mutex>
 #include <span>
+#include <string>
 #include <unordered_map>
 #include <vector>
 
@@ -32,6 +33,8 @@ class Script {
 
   /// Throws ArgumentError for a table that does not fit the slots.
   void check(const BindingTable& table) const;
+
+  std::string to_dot() const;
 
   // These need it to be sealed, and the table to have been checked.
   void require_not_freed(const BindingTable& table) const;
@@ -75,11 +78,17 @@ class Script {
   std::uint32_t resource_for(const BufferUse& use);
   std::vector<Footprint> footprint_of(const BindingTable& table) const;
 
+  /// One for each binding.
+  std::vector<Touch> recorded_touches(const Entry& entry, bool whole) const;
+  std::string edge_label(const Entry& earlier, const Entry& later) const;
+
+  bool checks_barriers() const;
+  void check_barriers(std::span<const Place> places, const BindingTable& table) const;
   std::vector<Place> locate(const BindingTable& table) const;
   static void bind(const Entry& entry, std::span<const Place> places, std::span<backend::Binding> bindings);
   std::size_t check_transfer(const Entry& entry, std::span<const Place> places) const;
   std::vector<std::uint64_t> pattern_of(std::span<const Place> places) const;
-  Instance build(std::vector<Place> places) const;
+  Instance build(std::vector<Place> places, const BindingTable& table) const;
   void rebind(Instance& instance, std::vector<Place> places) const;
   Instance& instance_for(const BindingTable& table);
 

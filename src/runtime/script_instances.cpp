@@ -85,7 +85,7 @@ std::vector<std::uint64_t> Script::pattern_of(std::span<const Place> places) con
   for (const std::uint32_t index : slot_entries_) {
     if (is_transfer(entries_[index].command)) pattern.push_back(check_transfer(entries_[index], places));
   }
-  if (!ordering_.is_derived()) return pattern;
+  if (!ordering_.is_derived() && !checks_barriers()) return pattern;
 
   std::vector<const History*> slot_spaces;
   slot_spaces.reserve(slots_.size());
@@ -106,7 +106,29 @@ std::vector<std::uint64_t> Script::pattern_of(std::span<const Place> places) con
   return pattern;
 }
 
-Script::Instance Script::build(std::vector<Place> places) const {
+bool Script::checks_barriers() const {
+  return device_.checks() && ordering_.is_manual();
+}
+
+void Script::check_barriers(std::span<const Place> places, const BindingTable& table) const {
+  BarrierCheck barriers(device_.suppressions());
+  for (const Entry& entry : entries_) {
+    backend::Command command = entry.command;
+    bind(entry, places, command.bindings);
+    std::vector<std::shared_ptr<Allocation>> allocations(entry.resources.size());
+    for (std::size_t i = 0; i < allocations.size(); ++i) {
+      if (entry.resources[i] == no_resource) continue;
+      const std::shared_ptr<Allocation>& recorded = resources_[entry.resources[i]].allocation;
+      const bool is_labelled = recorded->slot && !table[*recorded->slot].label().empty();
+      allocations[i] = is_labelled ? table[*recorded->slot].allocation() : recorded;
+    }
+    if (entry.follows_barrier) barriers.barrier();
+    barriers.add(command, allocations);
+  }
+}
+
+Script::Instance Script::build(std::vector<Place> places, const BindingTable& table) const {
+  if (checks_barriers()) check_barriers(places, table);
   Instance instance;
   CommandList list(ordering_);
   list.reserve(entries_.size());
@@ -160,7 +182,7 @@ Script::Instance& Script::instance_for(const BindingTable& table) {
     instances_.splice(instances_.begin(), instances_, known);
     rebind(*known, std::move(places));
   } else {
-    instances_.push_front(build(std::move(places)));
+    instances_.push_front(build(std::move(places), table));
     instances_.front().pattern = std::move(pattern);
     if (instances_.size() > most_instances) instances_.pop_back();
   }
@@ -175,10 +197,14 @@ void Script::run_on(StreamState& stream, const BindingTable& table) {
   const auto run = [&](const Instance& instance, const std::function<void(backend::Queue&)>& submit) {
     Counters counts = counts_;
     counts.barriers = instance.barriers;
-    stream.run(fixed_footprint_, checked_at_, given, counts, submit);
+    if (!device_.tracer().is_on()) return stream.run(fixed_footprint_, checked_at_, given, counts, submit);
+    stream.run(fixed_footprint_, checked_at_, given, counts, [&](backend::Queue& queue) {
+      for (const backend::Command& command : instance.commands)
+        device_.tracer().submit(queue, stream.number(), command);
+    });
   };
   if (mode_ == CommandBuffer::Mode::OneShot) {
-    Instance instance = build(locate(table));
+    Instance instance = build(locate(table), table);
     return run(instance, [&](backend::Queue& queue) { queue.submit(instance.commands); });
   }
   // Held until the submission, which takes the bindings that the executable has then.

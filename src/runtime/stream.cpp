@@ -68,6 +68,7 @@ void Stream::synchronize(Timeout timeout) const {
   lock.unlock();
   if (!stream.wait(batch, deadline) || !stream.watcher().drain(deadline)) Deadline::miss("a stream");
   stream.report_new_failure(batch);
+  sink_->device().raise_suspicions();
 }
 
 }  // namespace anymetal

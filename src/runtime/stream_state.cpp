@@ -1,5 +1,7 @@
 #include "runtime/stream_state.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 
 #include "runtime/device_state.h"
@@ -19,18 +21,22 @@ constexpr std::uint64_t most_batches_in_flight = 64;
 
 }  // namespace
 
-StreamState::StreamState(DeviceState& device, std::unique_ptr<backend::Queue> queue)
+StreamState::StreamState(DeviceState& device, std::unique_ptr<backend::Queue> queue, unsigned number)
     : CommandSink(device),
       queue_(std::move(queue)),
+      number_(number),
       immediate_(queue_->is_immediate()),
       retains_(device.options().references == References::Retained),
       ordering_(Ordering::of(device.options())),
-      pending_(ordering_) {}
+      pending_(ordering_) {
+  if (device.checks() && ordering_.is_manual()) barrier_check_.emplace(device.suppressions());
+}
 
 void StreamState::add(backend::Command command, std::span<const BufferUse> uses, const Counters& counts) {
   ImmediateWork::require_allowed("giving a command to a stream");
   auto lock = device().lock();
   resolve(command, uses);
+  if (device().checks()) check(command, uses);
   if (const std::size_t unit = is_transfer(command) ? kernel_unit_for(device(), command) : 0) {
     lock.unlock();
     lower_to_kernel(device(), command, unit);
@@ -49,14 +55,17 @@ void StreamState::add(backend::Command command, std::span<const BufferUse> uses,
     touches_.push_back({block.history.get(), range, need.writes});
   }
   device().counters() += counts;
-  if (immediate_) {
+  if (device().tracer().is_on()) {
+    submit_pending();
+    device().tracer().submit(*queue_, number_, std::move(command));
+  } else if (immediate_) {
     queue_->submit(std::span(&command, 1));
   } else {
     const std::uint64_t barriers = pending_.barriers();
     pending_.add(std::move(command), touches_);
     device().counters().barriers += pending_.barriers() - barriers;
   }
-  if (++open_commands_ >= (immediate_ ? commands_per_immediate_batch : commands_per_batch)) flush();
+  if (++open_commands_ >= (immediate_ ? commands_per_immediate_batch : commands_per_batch)) close_batch();
   keep_pace(lock);
 }
 
@@ -73,10 +82,24 @@ void StreamState::resolve(backend::Command& command, std::span<const BufferUse> 
   }
 }
 
+void StreamState::check(const backend::Command& command, std::span<const BufferUse> uses) {
+  std::vector<std::shared_ptr<Allocation>> allocations;
+  for (const auto& [buffer, need] : uses) {
+    if (buffer != nullptr && need.usage != Usage::Mapping) require_flushed(*buffer);
+    allocations.push_back(buffer != nullptr ? buffer->allocation() : nullptr);
+  }
+  if (barrier_check_) barrier_check_->add(command, allocations, open_batch_);
+}
+
 void StreamState::barrier() {
-  if (immediate_) return;
+  if (immediate_ && !barrier_check_) return;
   const auto lock = device().lock();
+  barrier_while_locked();
+}
+
+void StreamState::barrier_while_locked() {
   pending_.barrier();
+  if (barrier_check_) barrier_check_->barrier();
 }
 
 void StreamState::update(std::span<const std::byte> host, const Buffer& target) {
@@ -86,7 +109,10 @@ void StreamState::update(std::span<const std::byte> host, const Buffer& target) 
 void StreamState::run(std::span<const Footprint> fixed, std::uint64_t& checked_at, std::span<const Footprint> given,
                       const Counters& counts, const std::function<void(backend::Queue&)>& submit) {
   const auto require_usable = [](std::span<const Footprint> footprint) {
-    for (const auto& [buffer, writes] : footprint) usable_block(buffer, writes);
+    for (const auto& [buffer, writes] : footprint) {
+      usable_block(buffer, writes);
+      require_flushed(buffer);
+    }
   };
   const auto stamp_all = [this](std::span<const Footprint> footprint) {
     for (const auto& [buffer, writes] : footprint) stamp(buffer, writes);
@@ -94,7 +120,7 @@ void StreamState::run(std::span<const Footprint> fixed, std::uint64_t& checked_a
   const auto lock = device().lock();
   // A model's step has hundreds of buffers. If the last run's checks and waits still hold, the device need not sit idle
   // while they are stamped.
-  const bool is_repeat = checked_at == device().epoch_for(*this);
+  const bool is_repeat = checked_at == device().epoch_for(*this) && !device().checks();
   if (!is_repeat) require_usable(fixed);
   require_usable(given);
   open_batch_for_command();
@@ -132,6 +158,7 @@ void StreamState::stamp(const Buffer& buffer, bool writes) {
     followed_.emplace_back(use, wrote);
     follow(use, wrote ? backend::Inherit::unreported() : backend::Inherit::never());
   });
+  if (writes && allocation->ledger) allocation->ledger->note_command_writes(offsets_of(buffer));
   if (retains_) retained_.emplace_back(open_batch_, allocation);
 }
 
@@ -165,11 +192,18 @@ void StreamState::submit_pending() {
 }
 
 void StreamState::flush() {
-  if (open_batch_used_) flush_through(open_batch_);
+  flush_through(open_batch_used_ ? open_batch_ : last_closed());
 }
 
 void StreamState::flush_through(std::uint64_t batch) {
-  if (batch < open_batch_) return;
+  if (batch >= open_batch_) close_batch();
+  // A batch that merely fills up orders its commands by luck, and so is no barrier to the check.
+  if (!barrier_check_) return;
+  if (batch < last_closed() || open_batch_used_) return barrier_check_->order_after(batch);
+  barrier_check_->barrier();
+}
+
+void StreamState::close_batch() {
   submit_pending();
   queue_->signal(open_batch_);
   ++open_batch_;
@@ -177,6 +211,13 @@ void StreamState::flush_through(std::uint64_t batch) {
   open_commands_ = 0;
   followed_.clear();
   ++device().counters().submissions;
+  if (Tracer& tracer = device().tracer(); tracer.is_on()) {
+    tracer.add({.shape = TraceEvent::Shape::Instant,
+                .category = "submit",
+                .name = "submit",
+                .time = {backend::Clock::now()},
+                .arguments = fmt::format(R"("stream": {}, "batch": {})", number_, last_closed())});
+  }
   if (retained_.empty() || retained_.back().first != last_closed()) return;
   when_ended(last_closed(), [this, ended = last_closed()](const backend::FailurePtr& /*failure*/) { let_go(ended); });
 }
@@ -222,7 +263,7 @@ void StreamState::keep_pace(std::unique_lock<std::mutex>& lock) {
 }
 
 bool StreamState::wait(std::uint64_t batch, const Deadline& deadline) {
-  return queue_->wait(batch, deadline);
+  return device().tracer().span("wait", "wait", [&] { return queue_->wait(batch, deadline); });
 }
 
 void StreamState::report_new_failure(std::uint64_t last_batch) {
@@ -252,7 +293,7 @@ void StreamState::when_ended(std::uint64_t batch, std::function<void(const backe
     backend::FailurePtr found;
     try {
       // An endless wait may spin, and this thread is often not what the user waits for.
-      while (!wait(batch, Deadline(std::chrono::hours(1)))) {
+      while (!queue_->wait(batch, Deadline(std::chrono::hours(1)))) {
       }
       found = failure(batch);
     } catch (...) {

@@ -6,11 +6,13 @@
 #include <limits>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <set>
 #include <span>
 #include <vector>
 
 #include "backend/backend.h"
+#include "runtime/barrier_check.h"
 #include "runtime/command_list.h"
 #include "runtime/command_sink.h"
 #include "support/serial_worker.h"
@@ -29,7 +31,8 @@ struct Footprint {
 /// Batches form chains. A batch fails with the one before it in its chain, unless the user has been told of that.
 class StreamState final : public CommandSink {
  public:
-  StreamState(DeviceState& device, std::unique_ptr<backend::Queue> queue);
+  /// Traces call it by its number, which is not 0.
+  StreamState(DeviceState& device, std::unique_ptr<backend::Queue> queue, unsigned number);
 
   // These take the device's lock.
   void add(backend::Command command, std::span<const BufferUse> uses, const Counters& counts) override;
@@ -59,7 +62,7 @@ class StreamState final : public CommandSink {
   void fail(const backend::FailurePtr& failure, std::span<const Buffer> written);
   /// Makes the open batch the only use of a block, whose contents no longer matter.
   void take_over(Block& block);
-  void barrier_while_locked() { pending_.barrier(); }
+  void barrier_while_locked();
 
   // These need the lock not to be held, and `batch` to be closed.
   /// Throws only if the device is lost.
@@ -69,6 +72,8 @@ class StreamState final : public CommandSink {
   [[noreturn]] void report(const backend::FailurePtr& failure);
 
   // These need no lock.
+  unsigned number() const { return number_; }
+  bool checks_barriers() const { return barrier_check_.has_value(); }
   /// Covers all of this stream's batches, the open one too.
   Use everything() { return {this, std::numeric_limits<std::uint64_t>::max()}; }
   /// Of a batch that has ended, or null.
@@ -82,6 +87,8 @@ class StreamState final : public CommandSink {
 
  private:
   void resolve(backend::Command& command, std::span<const BufferUse> uses) const;
+  void check(const backend::Command& command, std::span<const BufferUse> uses);
+  void close_batch();
   void open_batch();
   void open_batch_for_command();
   void stamp(const Buffer& buffer, bool writes);
@@ -90,6 +97,7 @@ class StreamState final : public CommandSink {
   void keep_pace(std::unique_lock<std::mutex>& lock);
 
   std::unique_ptr<backend::Queue> queue_;
+  unsigned number_;
   bool immediate_;
   bool retains_;
   Ordering ordering_;
@@ -103,6 +111,7 @@ class StreamState final : public CommandSink {
   std::uint64_t last_checked_ = 0;
   std::set<backend::FailurePtr> reported_;  // By waits on this chain.
   CommandList pending_;
+  std::optional<BarrierCheck> barrier_check_;
   std::vector<Touch> touches_;
   std::vector<std::pair<Use, bool>> followed_;  // By the open batch, and whether as writers.
   std::deque<std::pair<std::uint64_t, std::shared_ptr<Allocation>>> retained_;  // With their batches.

@@ -5,6 +5,7 @@ anymetal_add_layer(support
   embedded_file.cpp
   files.cpp
   hash.cpp
+  json_text.cpp
   mapped_file.cpp
   serial_worker.cpp
   settings.cpp
@@ -12,3 +13,6 @@ anymetal_add_layer(support
   thread_pool.cpp
   value.cpp)
 target_include_directories(anymetal_support SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})
+
+find_package(nlohmann_json 3.9 REQUIRED)
+target_link_libraries(anymetal_support PRIVATE nlohmann_json::nlohmann_json)

@@ -38,6 +38,7 @@ class ForwardingBackend : public backend::Backend {
     return real_->prepare(commands);
   }
   std::optional<std::chrono::nanoseconds> busy_time() const override { return real_->busy_time(); }
+  std::vector<Finding> take_warnings() override { return real_->take_warnings(); }
   std::unique_ptr<backend::Resource> start_capture(const std::filesystem::path& path) override {
     return real_->start_capture(path);
   }

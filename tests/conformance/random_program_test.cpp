@@ -73,6 +73,9 @@ class Careless final : public ForwardingBackend {
 
     bool is_immediate() const override { return real_->is_immediate(); }
     void submit(const std::shared_ptr<const backend::Executable>& executable) override { real_->submit(executable); }
+    void submit_timed(Command command, backend::OnTimed on_timed) override {
+      real_->submit_timed(std::move(command), std::move(on_timed));
+    }
     void fail(backend::FailurePtr failure) override { real_->fail(std::move(failure)); }
     void signal(std::uint64_t value) override { real_->signal(value); }
     std::uint64_t completed() override { return real_->completed(); }

@@ -34,11 +34,11 @@ class CompileOnlyBackend final : public backend::Backend, public backend::Compil
   std::unique_ptr<backend::Kernel> compile(const std::shared_ptr<const msl::Module>& module, const KernelInfo& kernel,
                                            const msl::ConstantValues& constants) override {
     builders_.msl(*module, kernel, constants, cache_);
-    return std::make_unique<Kernel>();
+    return std::make_unique<Kernel>(kernel);
   }
   std::unique_ptr<backend::Kernel> compile(const backend::NativeSource& source) override {
     builders_.native(source, cache_);
-    return std::make_unique<Kernel>();
+    return std::make_unique<Kernel>(source.info);
   }
   backend::Fit fit(const bundle::Target& /*target*/) const override { return {"cannot run here"}; }
   std::unique_ptr<backend::Kernel> load(const backend::BundledKernel& /*kernel*/) override {
@@ -51,12 +51,16 @@ class CompileOnlyBackend final : public backend::Backend, public backend::Compil
 
  private:
   struct Kernel final : backend::Kernel {
+    explicit Kernel(KernelInfo info) : reflected(std::move(info)) {}
+    const KernelInfo& info() const override { return reflected; }
     backend::KernelLimits limits() const override { return {1024, 1 << 16}; }
+    KernelInfo reflected;
   };
   struct Queue final : backend::Queue {
     bool is_immediate() const override { return true; }
     void submit(std::span<backend::Command> /*commands*/) override {}
     void submit(const std::shared_ptr<const backend::Executable>& /*executable*/) override {}
+    void submit_timed(backend::Command /*command*/, backend::OnTimed /*on_timed*/) override {}
     void fail(backend::FailurePtr /*failure*/) override {}
     void signal(std::uint64_t value) override { reached = value; }
     void wait_on_device(backend::Queue& /*other*/, std::uint64_t /*value*/, backend::Inherit /*inherit*/) override {}

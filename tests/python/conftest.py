@@ -24,8 +24,10 @@ def pytest_terminal_summary(terminalreporter):
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """Marks the tests that run on Metal."""
+    """Marks the tests that run on Metal, and skips those that this system cannot run."""
     for item in items:
+        if item.get_closest_marker("checks_kernels") and sys.platform != "linux":
+            item.add_marker(pytest.mark.skip("only Linux can check inside a kernel"))
         params = getattr(item, "callspec", None) and item.callspec.params
         if params and (params.get("device") == "metal" or params.get("any_device", [None])[0] == "metal"):
             item.add_marker(pytest.mark.metal)
@@ -56,3 +58,12 @@ def any_device(request):
     """Each backend, with its tuned ops and with their MSL kernels, which are all that Metal has."""
     name, tuned = request.param
     return open_or_skip(name, tuned=tuned)
+
+
+@pytest.fixture
+def checked():
+    """The CPU with the checker on. A finding that the test did not take fails it."""
+    device = am.Device("cpu", check=True, threads=2)
+    device.take_warnings()
+    yield device
+    device.synchronize()

@@ -3,7 +3,10 @@
 import re
 import time
 from collections.abc import Callable
+from contextlib import nullcontext
+from dataclasses import asdict
 from functools import partial
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
@@ -11,7 +14,7 @@ from typer.core import TyperCommand
 
 import anymetal as am
 from anymetal.cli import sources
-from anymetal.cli.common import DeviceOption, JsonOption, print_json
+from anymetal.cli.common import DeviceOption, JsonOption, fail, print_json
 from anymetal.cli.literals import parse_sizes
 
 _NEGATIVE = re.compile(r"-(\.?\d.*|(inf|infinity|nan)(,.*)?)", re.IGNORECASE)
@@ -40,6 +43,13 @@ def run(
     constants: sources.ConstantOption = None,
     fast_math: sources.FastMathOption = False,
     bench: Annotated[bool, typer.Option("--bench", help="Also time repeated runs on the same inputs.")] = False,
+    check: Annotated[
+        bool, typer.Option("--check", help="Find stray accesses and races. The default device is then the CPU.")
+    ] = False,
+    suppress: Annotated[
+        list[str] | None, typer.Option(metavar="KIND[:PLACE]", help="Leave out a finding that is known.")
+    ] = None,
+    trace: Annotated[Path | None, typer.Option(metavar="FILE", help="Write a trace that Perfetto opens.")] = None,
     device_name: DeviceOption = None,
     as_json: JsonOption = False,
 ) -> None:
@@ -59,18 +69,31 @@ def run(
 
     module = sources.read_module(file, include_dirs, defines, fast_math)
     launch = _parse_launch(threads, groups, group_size)
-    device = am.Device(device_name)
-    library = device.library(module)
-    # The parameters of a .metallib's kernel are known only once it is built.
-    pipeline = library.pipeline(kernel, sources.parse_constants(constants, library.module))
-    arguments = parse_arguments([text.removeprefix(" ") for text in texts or []], pipeline.info, device)
-    launch["threadgroup_memory"] = _parse_threadgroup_memory(threadgroup_memory or [], pipeline.info)
-    call = partial(pipeline, *(argument.value for argument in arguments), **launch)
+    device = _open_device(device_name, check, suppress)
+    if bench and device.check:
+        raise am.ArgumentError("--bench would time the checker; run the two apart")
+    with device.capture(trace) if trace else nullcontext() as capture:
+        library = device.library(module)
+        # The parameters of a .metallib's kernel are known only once it is built.
+        pipeline = library.pipeline(kernel, sources.parse_constants(constants, library.module))
+        arguments = parse_arguments([text.removeprefix(" ") for text in texts or []], pipeline.info, device)
+        launch["threadgroup_memory"] = _parse_threadgroup_memory(threadgroup_memory or [], pipeline.info)
+        call = partial(pipeline, *(argument.value for argument in arguments), **launch)
 
-    written = [each.value for each in arguments if each.parameter.writable and isinstance(each.value, am.Tensor)]
-    restore = _snapshot(device, written) if bench else None
-    call()
-    device.synchronize()
+        written = [each.value for each in arguments if each.parameter.writable and isinstance(each.value, am.Tensor)]
+        restore = _snapshot(device, written) if bench else None
+        findings = _run_once(device, call)
+    result: dict[str, Any] = {"kernel": kernel, "device": device.name, "outputs": [], "bench": None}
+    if device.check:
+        result["findings"] = [asdict(finding) for finding in findings]
+    if not as_json:
+        for finding in findings:
+            typer.echo(f"{finding}\n", err=True)
+    if errors := sum(not finding.is_warning for finding in findings):
+        if as_json:
+            print_json(result)
+        fail(f"the checker found {errors} fault{'s' if errors > 1 else ''} in {kernel}; no output was written")
+
     outputs = {argument.target: argument.value.numpy() for argument in arguments if argument.target}
     for argument in unsaved_changes(arguments):
         hint = f"pass inout:{argument.source}:RESULT.npy to save it"
@@ -82,15 +105,35 @@ def run(
         files = [
             {"path": str(path), "dtype": array.dtype.name, "shape": array.shape} for path, array in outputs.items()
         ]
-        print_json({"kernel": kernel, "device": device.name, "outputs": files, "bench": timing})
+        print_json(result | {"outputs": files, "bench": timing})
         return
-    print(f"ran {kernel} on {device.name}")
+    print(f"ran {kernel} on {device.name}{', and found no fault' if device.check else ''}")
     for path, array in outputs.items():
         print(f"wrote {path}: {array.dtype.name} {array.shape}")
+    if capture:
+        print(f"wrote {trace}\n{capture.table()}")
     if timing:
         print(
             "{median_us:.1f} us median, {min_us:.1f} us fastest, of {runs} runs with launch and wait".format(**timing)
         )
+
+
+def _open_device(name: str | None, check: bool, suppress: list[str] | None) -> am.Device:
+    device = am.Device(name or ("cpu" if check else None), check=check or None, suppress=suppress or None)
+    if suppress and not device.check:
+        raise am.ArgumentError("--suppress needs --check")
+    if device.check and device.name != "cpu":
+        typer.echo(f"anymetal: note: only the CPU checks inside a kernel; {device.name} checks its launch", err=True)
+    return device
+
+
+def _run_once(device: am.Device, call: Callable[[], None]) -> list[am.Finding]:
+    try:
+        call()
+        device.synchronize()
+    except am.CheckError as error:
+        return [*error.findings, *device.take_warnings()]
+    return device.take_warnings()
 
 
 def _parse_launch(threads: str | None, groups: str | None, group_size: str | None) -> dict[str, Any]:

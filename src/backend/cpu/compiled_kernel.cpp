@@ -92,6 +92,10 @@ bool CompiledKernel::uses_fibers() const {
   return loaded_->run_lane != nullptr;
 }
 
+abi::RunLane CompiledKernel::lane_entry() const {
+  return loaded_->run_lane;
+}
+
 void CompiledKernel::run(const KernelLaunch& launch, std::uint64_t first, std::uint64_t end) const {
   if (first >= end) return;
   thread_local const auto workspace = std::make_unique<Workspace>();

@@ -7,6 +7,8 @@
 #include <span>
 #include <string>
 
+#include "msl/stdlib/cpu_abi.h"
+
 namespace anymetal::cpu {
 
 /// Apple's limit, so that a launch that works here fits a Mac too.
@@ -32,6 +34,8 @@ class CompiledKernel {
 
   /// Whether each thread needs a fiber, because the kernel has barriers or SIMD-group operations.
   bool uses_fibers() const;
+  /// Null unless it does.
+  abi::RunLane lane_entry() const;
   /// The most threads in a group.
   std::uint32_t max_threads() const;
 

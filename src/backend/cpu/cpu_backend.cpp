@@ -29,9 +29,10 @@ class Backend final : public backend::Backend {
  public:
   Backend(const DeviceOptions& options, DiskCache& cache)
       : info_(describe(options.threads.value())),
-        mirrors_managed_(options.check.value()),
-        compiler_(create_compiler(cache)),
-        executor_(options.threads.value(), options.shuffle.value()) {}
+        checks_(options.check.value()),
+        compiler_(create_compiler(cache, checks_)),
+        collector_(options.suppress.value()),
+        executor_(options.threads.value(), options.shuffle.value(), checks_ ? &collector_ : nullptr) {}
 
   backend::Kind kind() const override { return backend::Kind::Cpu; }
   const DeviceInfo& info() const override { return info_; }
@@ -40,7 +41,7 @@ class Backend final : public backend::Backend {
   std::unique_ptr<backend::Memory> allocate(std::size_t size, Storage storage, bool /*cached*/) override {
     // The system would promise this much, and kill the process when it is used.
     if (size > info_.memory_bytes) return nullptr;
-    return allocate_memory(size, storage == Storage::Managed && mirrors_managed_);
+    return checks_ ? allocate_showable(size, storage == Storage::Managed) : allocate_memory(size, false);
   }
 
   backend::Import import_host(std::span<std::byte> bytes, bool /*writable*/) override {
@@ -66,10 +67,13 @@ class Backend final : public backend::Backend {
     return std::make_shared<TaskList>(std::vector(commands.begin(), commands.end()));
   }
 
+  std::vector<Finding> take_warnings() override { return collector_.take_warnings(); }
+
  private:
   DeviceInfo info_;
-  bool mirrors_managed_;
+  bool checks_;
   std::unique_ptr<backend::Compiler> compiler_;
+  Collector collector_;
   Executor executor_;
 };
 

@@ -77,13 +77,13 @@ void fill_bytes(const backend::Fill& fill, void* target, std::size_t total, Thre
 /// Independent commands. Its dispatches are gathered to run as one parallel loop, and the others run as they come.
 class Wave {
  public:
-  explicit Wave(ThreadPool& pool) : pool_(pool) {}
+  Wave(ThreadPool& pool, const OnFinding& on_finding) : pool_(pool), on_finding_(on_finding) {}
 
   void add(const Command& command) {
     std::vector<void*> addresses = addresses_of(command);
     const auto size = [&] { return command.bindings[0].size; };
     std::visit(Overloaded{
-                   [&](const backend::Dispatch& dispatch) { gather(dispatch, std::move(addresses)); },
+                   [&](const backend::Dispatch&) { gather(command, std::move(addresses)); },
                    [&](const backend::Copy&) { copy_bytes(addresses[0], addresses[1], size(), pool_); },
                    [&](const backend::Fill& fill) { fill_bytes(fill, addresses[0], size(), pool_); },
                    [&](const backend::Mirror& mirror) {
@@ -121,11 +121,23 @@ class Wave {
     std::uint64_t end_group;
   };
 
-  void gather(const backend::Dispatch& dispatch, std::vector<void*> addresses) {
+  void gather(const Command& command, std::vector<void*> addresses) {
+    const auto& dispatch = std::get<backend::Dispatch>(command.action);
     const backend::Grid grid =
         dispatch.indirect ? read_indirect_grid(dispatch.grid, addresses[dispatch.parameters]) : dispatch.grid;
     const std::uint64_t groups = grid.group_count();
     if (groups == 0) return;
+    const auto& kernel = *static_cast<const Kernel*>(dispatch.kernel);
+    if (CheckedKernel* checked = kernel.checked()) {
+      for (Finding& finding : checked->run(command, grid, pool_)) on_finding_(std::move(finding));
+      return;
+    }
+    if (on_finding_) {
+      on_finding_({.kind = Finding::Kind::Unchecked,
+                   .summary = can_check_kernels ? "it ran unchecked, because a bundle has no source to check"
+                                                : "it ran unchecked, because only Linux can check inside a kernel",
+                   .kernel = kernel.info().name});
+    }
     const std::uint64_t parts = pool_.parts_for(groups);
     for (std::uint64_t part = 0; part < parts; ++part) {
       tasks_.push_back({launches_.size(), groups * part / parts, groups * (part + 1) / parts});
@@ -134,14 +146,15 @@ class Wave {
   }
 
   ThreadPool& pool_;
+  const OnFinding& on_finding_;
   std::vector<Task> tasks_;
   std::vector<Launch> launches_;
 };
 
 }  // namespace
 
-void execute(std::span<const Command> commands, ThreadPool& pool) {
-  Wave wave(pool);
+void execute(std::span<const Command> commands, ThreadPool& pool, const OnFinding& on_finding) {
+  Wave wave(pool, on_finding);
   std::size_t wave_start = 0;
   for (std::size_t index = 0; index < commands.size(); ++index) {
     const Command& command = commands[index];
@@ -154,7 +167,8 @@ void execute(std::span<const Command> commands, ThreadPool& pool) {
   wave.run();
 }
 
-void execute_shuffled(std::span<const Command> commands, ThreadPool& pool, std::mt19937& random) {
+void execute_shuffled(std::span<const Command> commands, ThreadPool& pool, const OnFinding& on_finding,
+                      std::mt19937& random) {
   std::vector<std::vector<std::size_t>> followers(commands.size());
   std::vector<std::size_t> unmet(commands.size());
   std::vector<std::size_t> ready;
@@ -163,7 +177,7 @@ void execute_shuffled(std::span<const Command> commands, ThreadPool& pool, std::
     unmet[index] = commands[index].after.size();
     if (unmet[index] == 0) ready.push_back(index);
   }
-  Wave wave(pool);
+  Wave wave(pool, on_finding);
   while (!ready.empty()) {
     std::swap(ready[random() % ready.size()], ready.back());
     const std::size_t index = ready.back();

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <random>
 #include <span>
 
@@ -8,10 +9,14 @@
 
 namespace anymetal::cpu {
 
+/// Takes what the checker finds. It is empty on a device that does not check.
+using OnFinding = std::function<void(Finding)>;
+
 /// Runs a list of commands to its end. Neighbouring dispatches with no edge between them share the pool.
-void execute(std::span<const backend::Command> commands, ThreadPool& pool);
+void execute(std::span<const backend::Command> commands, ThreadPool& pool, const OnFinding& on_finding);
 
 /// Runs them one by one, each drawn from those whose edges allow it.
-void execute_shuffled(std::span<const backend::Command> commands, ThreadPool& pool, std::mt19937& random);
+void execute_shuffled(std::span<const backend::Command> commands, ThreadPool& pool, const OnFinding& on_finding,
+                      std::mt19937& random);
 
 }  // namespace anymetal::cpu

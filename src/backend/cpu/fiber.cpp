@@ -3,6 +3,7 @@
 #include <sys/mman.h>
 
 #include <atomic>
+#include <cstdint>
 
 #include "support/fail.h"
 #include "support/files.h"
@@ -17,7 +18,6 @@ namespace anymetal::cpu {
 namespace {
 
 constexpr std::size_t guard_size = std::size_t{64} << 10;  // A whole number of pages everywhere.
-constexpr std::size_t mapping_size = guard_size + Fiber::stack_size;
 
 // A guard splits a mapping in two, and Linux allows a process 65,530 by default. Full groups on many cores would use
 // them all up and starve the host, so stacks past this number go without.
@@ -32,18 +32,21 @@ std::size_t next_stagger() {
 
 }  // namespace
 
-Fiber::Fiber(void (*main)(void*), void* argument) : main_(main), argument_(argument) {
-  mapping_ = ::mmap(nullptr, mapping_size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANON | MAP_NORESERVE, -1, 0);
+Fiber::Fiber(void (*main)(void*), void* argument, std::size_t block)
+    : main_(main), argument_(argument), mapping_size_(block == 0 ? guard_size + stack_size : 2 * block) {
+  mapping_ = ::mmap(nullptr, mapping_size_, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANON | MAP_NORESERVE, -1, 0);
   if (mapping_ == MAP_FAILED) {
     const std::string reason = last_system_error();
-    fail<OutOfMemoryError>("cannot map {} bytes for the stack of a kernel's thread: {}", mapping_size, reason);
+    fail<OutOfMemoryError>("cannot map {} bytes for the stack of a kernel's thread: {}", mapping_size_, reason);
   }
-  is_guarded_ = guarded_stacks < max_guarded_stacks && ::mprotect(mapping_, guard_size, PROT_NONE) == 0;
+  char* guard = static_cast<char*>(mapping_);
+  if (block != 0) guard += -reinterpret_cast<std::uintptr_t>(guard) % block;
+  is_guarded_ = guarded_stacks < max_guarded_stacks && ::mprotect(guard, guard_size, PROT_NONE) == 0;
   if (is_guarded_) ++guarded_stacks;
 
-  char* bottom = static_cast<char*>(mapping_) + guard_size;
+  char* bottom = guard + guard_size;
   stack_bottom_ = bottom;
-  stack_bytes_ = stack_size - next_stagger();
+  stack_bytes_ = (block == 0 ? stack_size : block - guard_size) - next_stagger();
   context_ = boost::context::detail::make_fcontext(bottom + stack_bytes_, stack_bytes_, start);
 #ifdef ANYMETAL_TSAN
   sanitizer_state_ = __tsan_create_fiber(0);
@@ -57,7 +60,7 @@ Fiber::~Fiber() {
 #elif defined(ANYMETAL_TSAN)
   __tsan_destroy_fiber(sanitizer_state_);
 #endif
-  ::munmap(mapping_, mapping_size);
+  ::munmap(mapping_, mapping_size_);
   if (is_guarded_) --guarded_stacks;
 }
 

@@ -24,8 +24,9 @@ class Fiber {
 
   /// Stands for the thread's own stack.
   Fiber() = default;
-  /// Runs `main(argument)`, which must never return, once it is switched to. Throws OutOfMemoryError.
-  Fiber(void (*main)(void*), void* argument);
+  /// Runs `main(argument)`, which must never return, once it is switched to. Throws OutOfMemoryError. A `block` other
+  /// than 0 is a power of two: the stack then fills that many bytes, which start at a multiple of it.
+  Fiber(void (*main)(void*), void* argument, std::size_t block = 0);
   Fiber(const Fiber&) = delete;
   Fiber& operator=(const Fiber&) = delete;
   /// Does not unwind the stack.
@@ -59,6 +60,7 @@ class Fiber {
   void (*main_)(void*) = nullptr;
   void* argument_ = nullptr;
   void* mapping_ = nullptr;
+  std::size_t mapping_size_ = 0;
   bool is_guarded_ = false;
   [[maybe_unused]] const void* stack_bottom_ = nullptr;
   [[maybe_unused]] std::size_t stack_bytes_ = 0;

@@ -8,6 +8,7 @@
 #include "backend/cpu/processor.h"
 #include "backend/cpu/subprocess.h"
 #include "backend/cpu/temporary_folder.h"
+#include "msl/stdlib/check_abi.h"
 #include "support/fail.h"
 #include "support/files.h"
 #include "support/settings.h"
@@ -21,7 +22,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-fs::path find_compiler() {
+fs::path find_compiler(bool prefers_gcc = false) {
 #ifdef __APPLE__
   if (TARGET_OS_IPHONE) throw CompileError("iOS lets an app start no compiler, so kernels cannot run on its CPU");
 #endif
@@ -31,7 +32,7 @@ fs::path find_compiler() {
   }
   constexpr int newest = 30;
   constexpr int oldest = 11;
-  for (const std::string family : {"clang++", "g++"}) {
+  for (const std::string family : {prefers_gcc ? "g++" : "clang++", prefers_gcc ? "clang++" : "g++"}) {
     if (const auto path = find_program(family)) return *path;
     for (int version = newest; version >= oldest; --version) {
       if (const auto path = find_program(fmt::format("{}-{}", family, version))) return *path;
@@ -50,11 +51,8 @@ std::string identity_of(const fs::path& compiler) {
                      static_cast<long long>(fs::last_write_time(file, ignored).time_since_epoch().count()));
 }
 
-std::vector<std::string> code_generation_flags() {
+std::vector<std::string> common_flags(std::size_t stack_size) {
   return {
-      "-O3",
-      // A short loop that straddles two cache lines can take 1.6 times as long.
-      "-falign-loops=64",
       "-fPIC",
       "-shared",
       "-pipe",
@@ -65,12 +63,38 @@ std::vector<std::string> code_generation_flags() {
       "-fno-stack-protector",
       "-fdiagnostics-color=never",
       // A frame that would not fit on a fiber is an error here, not a crash later.
-      fmt::format("-Wframe-larger-than={}", Fiber::stack_size * 3 / 4),
+      fmt::format("-Wframe-larger-than={}", stack_size * 3 / 4),
   };
 }
 
 bool is_clang(const fs::path& compiler) {
   return compiler.filename().string().find("clang") != std::string::npos;
+}
+
+std::vector<std::string> optimizing_flags(const fs::path& compiler) {
+  std::vector<std::string> flags = common_flags(Fiber::stack_size);
+  // A short loop that straddles two cache lines can take 1.6 times as long.
+  flags.insert(flags.end(), {"-O3", "-falign-loops=64"});
+  // Real kernels move vectors through misaligned pointers.
+  if (is_clang(compiler)) flags.emplace_back("-fmax-type-align=4");
+  return flags;
+}
+
+/// Other sanitizers miss accesses: g++'s kernel-address a store after a load, and clang's thread 32-byte vectors.
+std::vector<std::string> checking_flags(const fs::path& compiler) {
+  std::vector<std::string> flags = common_flags(abi::checked_stack_size);
+  flags.insert(flags.end(), {"-O1", "-gdwarf-4", "-g1", "-fno-omit-frame-pointer", "-fno-optimize-sibling-calls"});
+  if (!is_clang(compiler)) {
+    // Without the constructors, a struct that is passed or returned by value is not seen.
+    flags.insert(flags.end(), {"-fsanitize=thread,alignment", "-fno-elide-constructors",
+                               "--param=tsan-instrument-func-entry-exit=0"});
+    return flags;
+  }
+  flags.insert(flags.end(), {"-fsanitize=kernel-address,alignment", "-Wl,--wrap=memcpy,--wrap=memmove,--wrap=memset"});
+  for (const char* setting : {"instrumentation-with-call-threshold", "opt", "stack", "globals"}) {
+    flags.insert(flags.end(), {"-mllvm", fmt::format("-asan-{}=0", setting)});
+  }
+  return flags;
 }
 
 std::vector<std::string> processor_flags(std::optional<std::string_view> instruction_set) {
@@ -128,17 +152,10 @@ std::string run_compiler(const fs::path& compiler, const std::vector<std::string
   throw CompileError(explain(messages));
 }
 
-}  // namespace
-
-std::string compile_shared_library(const msl::Module& module, const KernelInfo& kernel,
-                                   const msl::ConstantValues& constants, DiskCache& cache,
-                                   std::optional<std::string_view> instruction_set) {
-  const msl::Translation source = module.translate_for_cpu(kernel, constants);
+std::string compile(const fs::path& compiler, std::vector<std::string> flags, const msl::Translation& source,
+                    const msl::Module& module, const KernelInfo& kernel, DiskCache& cache,
+                    std::optional<std::string_view> instruction_set = std::nullopt) {
   static const Digest processor = Digest().add(processor_identity());
-  const fs::path compiler = find_compiler();
-  std::vector<std::string> flags = code_generation_flags();
-  // Real kernels move vectors through misaligned pointers.
-  if (is_clang(compiler)) flags.emplace_back("-fmax-type-align=4");
   for (std::string& flag : processor_flags(instruction_set)) flags.push_back(std::move(flag));
   flags.insert(flags.end(), source.options.begin(), source.options.end());
   for (std::string& flag : system_flags()) flags.push_back(std::move(flag));
@@ -149,6 +166,29 @@ std::string compile_shared_library(const msl::Module& module, const KernelInfo& 
   for (const std::string& flag : flags) key.add(flag);
   const auto explain = [&](std::string_view log) { return module.explain_failure(kernel, log); };
   return cache.get_or_build(key, [&] { return run_compiler(compiler, flags, source, explain); });
+}
+
+}  // namespace
+
+std::string compile_shared_library(const msl::Module& module, const KernelInfo& kernel,
+                                   const msl::ConstantValues& constants, DiskCache& cache,
+                                   std::optional<std::string_view> instruction_set) {
+  const msl::Translation source = module.translate_for_cpu(kernel, constants);
+  const fs::path compiler = find_compiler();
+  return compile(compiler, optimizing_flags(compiler), source, module, kernel, cache, instruction_set);
+}
+
+std::string compile_for_checker(const msl::Translation& source, const msl::Module& module, const KernelInfo& kernel,
+                                DiskCache& cache) {
+  const fs::path preferred = find_compiler(/*prefers_gcc=*/true);
+  const fs::path usual = find_compiler();
+  try {
+    return compile(preferred, checking_flags(preferred), source, module, kernel, cache);
+  } catch (const CompileError&) {
+    if (usual == preferred) throw;
+  }
+  // What compiles unchecked must compile here too.
+  return compile(usual, checking_flags(usual), source, module, kernel, cache);
 }
 
 void require_host_compiler() {

@@ -19,7 +19,7 @@ std::strong_ordering compare_paths(const abi::Lane& a, const abi::Lane& b) {
 
 }  // namespace
 
-void LaneScheduler::run(abi::RunLane kernel, const abi::Launch& launch, const abi::Group& group) {
+void LaneScheduler::run(abi::RunLane kernel, const abi::Launch& launch, const abi::Group& group, Observer* observer) {
   const unsigned count = group.size[0] * group.size[1] * group.size[2];
   if (count == 0) return;
   while (lanes_.size() < count) {
@@ -27,6 +27,7 @@ void LaneScheduler::run(abi::RunLane kernel, const abi::Launch& launch, const ab
   }
   fibers_.reserve(count);
   idle_.reserve(count);
+  observer_ = observer;
   kernel_ = kernel;
   launch_ = &launch;
   group_ = &group;
@@ -86,6 +87,7 @@ inline unsigned LaneScheduler::pick_lane() {
       release_earliest_lanes();
     } else {
       simdgroup_ = simdgroup_ + 1 == simdgroups_ ? 0 : simdgroup_ + 1;
+      if (simdgroup_ == 0 && observer_ != nullptr) observer_->leave_barrier();
       ready_ = std::exchange(at_barrier_[simdgroup_], 0);
     }
   }
@@ -112,7 +114,8 @@ void LaneScheduler::release_earliest_lanes() {
     }
     active |= 1U << lane;
   }
-  earliest->resolve(simdgroup, active);
+  observer_ == nullptr ? earliest->resolve(simdgroup, active)
+                       : observer_->resolve(simdgroup, active, earliest->resolve);
   at_operation_ &= ~active;
   ready_ = active;
 }
@@ -129,7 +132,7 @@ inline Fiber& LaneScheduler::fiber_for(unsigned lane) {
   }
   // No exception may unwind through the kernel's frames.
   try {
-    fiber = fibers_.emplace_back(std::make_unique<Fiber>(fiber_main, this)).get();
+    fiber = fibers_.emplace_back(std::make_unique<Fiber>(fiber_main, this, stack_block_)).get();
   } catch (const std::exception&) {
     failure_ = Failure::NoMemory;
     return host_;

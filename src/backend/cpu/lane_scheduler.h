@@ -17,8 +17,23 @@ namespace anymetal::cpu {
 /// turn; so by the time a SIMD group's turn comes again, all others have reached the barrier or returned.
 class LaneScheduler {
  public:
+  /// Is told where threads meet. It must not throw.
+  class Observer {
+   public:
+    /// Must call `operation(simdgroup, active)`.
+    virtual void resolve(abi::Lane* simdgroup, std::uint32_t active, abi::Resolve operation) = 0;
+    /// All threads that have not returned are at a barrier, or have yet to start.
+    virtual void leave_barrier() = 0;
+
+   protected:
+    ~Observer() = default;
+  };
+
+  /// `stack_block` is that of each Fiber.
+  explicit LaneScheduler(std::size_t stack_block = 0) : stack_block_(stack_block) {}
+
   /// Throws DeviceError or OutOfMemoryError, and can be used again afterwards.
-  void run(abi::RunLane kernel, const abi::Launch& launch, const abi::Group& group);
+  void run(abi::RunLane kernel, const abi::Launch& launch, const abi::Group& group, Observer* observer = nullptr);
 
  private:
   static constexpr unsigned max_lanes = 1024;
@@ -34,6 +49,8 @@ class LaneScheduler {
   Fiber& fiber_for(unsigned lane);
   void switch_to(Fiber& next);
 
+  std::size_t stack_block_;
+  Observer* observer_ = nullptr;
   abi::RunLane kernel_ = nullptr;
   const abi::Launch* launch_ = nullptr;
   const abi::Group* group_ = nullptr;

@@ -2,7 +2,10 @@
 
 #include <sys/mman.h>
 
+#include <atomic>
 #include <cstdlib>
+
+#include "backend/cpu/checker/window.h"
 
 namespace anymetal::cpu {
 namespace {
@@ -28,17 +31,48 @@ struct OwnedMemory final : backend::Memory {
   Bytes mirror;
 };
 
+/// Linux allows a process 65,530 mappings by default.
+constexpr int most_showable = 16384;
+std::atomic<int> showable_count = 0;
+
+struct ShowableMemory final : backend::Memory {
+  ShowableMemory() { ++showable_count; }
+  ~ShowableMemory() override { --showable_count; }
+
+  Pages pages;
+  Bytes mirror;
+};
+
+template <class Memory>
+std::unique_ptr<backend::Memory> complete(std::unique_ptr<Memory> memory, std::byte* bytes, std::size_t size,
+                                          bool mirrored) {
+  if (mirrored) memory->mirror = allocate_bytes(size);
+  memory->address = reinterpret_cast<std::uintptr_t>(bytes);
+  memory->host = mirrored ? memory->mirror.get() : bytes;
+  memory->mirrored = mirrored;
+  if (bytes == nullptr || memory->host == nullptr) return nullptr;
+  return memory;
+}
+
 }  // namespace
 
 std::unique_ptr<backend::Memory> allocate_memory(std::size_t size, bool mirrored) {
   auto memory = std::make_unique<OwnedMemory>();
   memory->bytes = allocate_bytes(size);
-  if (mirrored) memory->mirror = allocate_bytes(size);
-  memory->address = reinterpret_cast<std::uintptr_t>(memory->bytes.get());
-  memory->host = mirrored ? memory->mirror.get() : memory->bytes.get();
-  memory->mirrored = mirrored;
-  if (!memory->bytes || memory->host == nullptr) return nullptr;
-  return memory;
+  std::byte* const bytes = memory->bytes.get();
+  return complete(std::move(memory), bytes, size, mirrored);
+}
+
+std::unique_ptr<backend::Memory> allocate_showable(std::size_t size, bool mirrored) {
+  if (showable_count >= most_showable) return allocate_memory(size, mirrored);
+  auto memory = std::make_unique<ShowableMemory>();
+  memory->pages = map_showable(size);
+  std::byte* const bytes = memory->pages.get();
+  return complete(std::move(memory), bytes, size, mirrored);
+}
+
+bool is_showable(const backend::Memory& memory) {
+  return dynamic_cast<const ShowableMemory*>(&memory) != nullptr;
 }
 
 backend::Import borrow_memory(std::uintptr_t address) {

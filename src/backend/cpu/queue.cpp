@@ -11,7 +11,10 @@ namespace anymetal::cpu {
 
 class Executor::Queue final : public backend::Queue {
  public:
-  explicit Queue(Executor& executor) : executor_(executor) {}
+  explicit Queue(Executor& executor) : executor_(executor) {
+    if (executor.collector_ == nullptr) return;
+    on_finding_ = [this](Finding finding) { executor_.collector_->add(std::move(finding), findings_); };
+  }
 
   bool is_immediate() const override { return false; }
 
@@ -21,7 +24,15 @@ class Executor::Queue final : public backend::Queue {
   }
 
   void submit(const std::shared_ptr<const backend::Executable>& executable) override {
-    executor_.enqueue({this, [this, executable] { run(static_cast<const TaskList&>(*executable)); }});
+    executor_.enqueue({this, [this, executable] { run(static_cast<const TaskList&>(*executable).commands()); }});
+  }
+
+  void submit_timed(backend::Command command, backend::OnTimed on_timed) override {
+    executor_.enqueue({this, [this, timed = std::move(command), then = std::move(on_timed)] {
+                         const backend::Clock::time_point start = backend::Clock::now();
+                         run(std::span(&timed, 1));
+                         if (!failures_.open_batch_failed()) then({start, backend::Clock::now()});
+                       }});
   }
 
   void fail(backend::FailurePtr failure) override {
@@ -30,6 +41,7 @@ class Executor::Queue final : public backend::Queue {
 
   void signal(std::uint64_t value) override {
     executor_.enqueue({this, [this, value] {
+                         if (!findings_.empty()) raise_findings();
                          failures_.close_batch(value);
                          const std::lock_guard lock(mutex_);
                          completed_ = value;
@@ -57,24 +69,36 @@ class Executor::Queue final : public backend::Queue {
   const backend::FailureLog& failures() const override { return failures_; }
 
  private:
-  void run(const TaskList& tasks) {
+  void run(std::span<const backend::Command> commands) {
     if (failures_.open_batch_failed()) return;
     try {
-      if (executor_.shuffle_) return execute_shuffled(tasks.commands(), executor_.pool_, *executor_.shuffle_);
-      execute(tasks.commands(), executor_.pool_);
+      if (executor_.shuffle_) return execute_shuffled(commands, executor_.pool_, on_finding_, *executor_.shuffle_);
+      execute(commands, executor_.pool_, on_finding_);
     } catch (...) {
       failures_.fail_open_batch(backend::Failure::current());
     }
   }
 
+  /// They wait for the end of their batch, so that all of it runs, and its results can be looked at.
+  void raise_findings() {
+    try {
+      throw CheckError(std::exchange(findings_, {}));
+    } catch (...) {
+      failures_.fault_finished_batch(backend::Failure::current());
+    }
+  }
+
   Executor& executor_;
+  OnFinding on_finding_;
+  std::vector<Finding> findings_;  // Of the open batch.
   std::mutex mutex_;
   std::condition_variable advanced_;
   std::atomic<std::uint64_t> completed_ = 0;
   backend::FailureLog failures_;
 };
 
-Executor::Executor(unsigned threads, unsigned shuffle_seed) : pool_(threads) {
+Executor::Executor(unsigned threads, unsigned shuffle_seed, Collector* collector)
+    : pool_(threads), collector_(collector) {
   if (shuffle_seed != 0) shuffle_.emplace(shuffle_seed);
   thread_ = std::thread([this] { work(); });
 }

@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "backend/backend.h"
+#include "backend/cpu/checker/collector.h"
 #include "support/thread_pool.h"
 
 namespace anymetal::cpu {
@@ -28,8 +29,9 @@ class TaskList final : public backend::Executable {
 /// pool while it does. It must outlive its queues.
 class Executor {
  public:
-  /// A seed other than 0 makes it take queues and commands in any order that their waits and edges allow.
-  Executor(unsigned threads, unsigned shuffle_seed);
+  /// A seed other than 0 makes it take queues and commands in any order that their waits and edges allow. There is a
+  /// collector if the device checks.
+  Executor(unsigned threads, unsigned shuffle_seed, Collector* collector);
   Executor(const Executor&) = delete;
   Executor& operator=(const Executor&) = delete;
   ~Executor();
@@ -53,6 +55,7 @@ class Executor {
   std::deque<Job>::iterator draw_job(std::unique_lock<std::mutex>& lock);
 
   ThreadPool pool_;
+  Collector* collector_;
   std::optional<std::mt19937> shuffle_;
   std::mutex mutex_;
   std::condition_variable changed_;

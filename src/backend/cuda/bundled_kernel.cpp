@@ -25,10 +25,11 @@ class BundledKernel final : public backend::Kernel {
   BundledKernel(const Gpu& gpu, const KernelInfo& info, const bundle::Code& code) : info_(info) {
     for (std::size_t role = 0; role < functions_.size(); ++role) {
       functions_.at(role) =
-          std::make_unique<Function>(gpu, code.binary(role_names.at(role)), info.name, variant_for(info, role));
+          std::make_unique<Function>(gpu, code.binary(role_names.at(role)), info, variant_for(info, role));
     }
   }
 
+  const KernelInfo& info() const override { return info_; }
   backend::KernelLimits limits() const override { return functions_[Usual]->limits(); }
 
   const Kernel& specialize(const backend::Command& command) const override {

@@ -51,6 +51,22 @@ ContextObject* primary_context(unsigned ordinal) {
   return context;
 }
 
+/// What `nsys profile --capture-range=cudaProfilerApi` and `ncu --profile-from-start off` record.
+class ProfilerRange final : public backend::Resource {
+ public:
+  explicit ProfilerRange(ContextObject* context) : context_(context) {
+    const ContextScope scope(context_);
+    check(api().profiler_start(), "start the profiler");
+  }
+  ~ProfilerRange() override {
+    const ContextScope scope(context_);
+    api().profiler_stop();
+  }
+
+ private:
+  ContextObject* context_;
+};
+
 class Backend final : public backend::Backend {
  public:
   Backend(unsigned ordinal, DiskCache& cache)
@@ -85,6 +101,10 @@ class Backend final : public backend::Backend {
 
   std::shared_ptr<backend::Executable> prepare(std::span<const backend::Command> commands) override {
     return std::make_shared<Graph>(gpu_, commands);
+  }
+
+  std::unique_ptr<backend::Resource> start_capture(const std::filesystem::path& /*path*/) override {
+    return std::make_unique<ProfilerRange>(gpu_.context);
   }
 
  private:

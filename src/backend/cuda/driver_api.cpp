@@ -62,6 +62,9 @@ DriverApi load() {
   library.load(driver.event_record, "cuEventRecord");
   library.load(driver.event_query, "cuEventQuery");
   library.load(driver.event_synchronize, "cuEventSynchronize");
+  library.load(driver.event_elapsed, "cuEventElapsedTime");
+  library.load(driver.profiler_start, "cuProfilerStart");
+  library.load(driver.profiler_stop, "cuProfilerStop");
   library.load(driver.graph_create, "cuGraphCreate");
   library.load(driver.graph_destroy, "cuGraphDestroy");
   library.load(driver.graph_add_kernel, "cuGraphAddKernelNode_v2");

@@ -150,6 +150,9 @@ struct DriverApi {
   Status (*event_record)(EventObject*, StreamObject*);
   Status (*event_query)(EventObject*);
   Status (*event_synchronize)(EventObject*);
+  Status (*event_elapsed)(float* milliseconds, EventObject* start, EventObject* end);
+  Status (*profiler_start)();
+  Status (*profiler_stop)();
 
   Status (*graph_create)(GraphObject**, unsigned flags);
   Status (*graph_destroy)(GraphObject*);

@@ -9,14 +9,14 @@ namespace anymetal::cuda {
 
 constexpr int first_with_dependent_launch = 90;
 
-Function::Function(const Gpu& gpu, const std::string& cubin, std::string name, msl::CudaVariant variant,
+Function::Function(const Gpu& gpu, const std::string& cubin, KernelInfo info, msl::CudaVariant variant,
                    std::optional<std::uint32_t> early_reads)
-    : name_(std::move(name)),
+    : info_(std::move(info)),
       variant_(std::move(variant)),
       early_reads_(gpu.architecture >= first_with_dependent_launch ? early_reads : std::nullopt),
       multiprocessors_(gpu.info.compute_units) {
   const ContextScope scope(gpu.context);
-  const std::string action = fmt::format("load kernel '{}'", name_);
+  const std::string action = fmt::format("load kernel '{}'", info_.name);
   ModuleObject* module = nullptr;
   check(api().module_load(&module, cubin.data()), action);
   module_ = {module, {gpu.context, api().module_unload}};

@@ -13,14 +13,14 @@ namespace anymetal::cuda {
 class Function final : public backend::Kernel {
  public:
   /// `early_reads` is that of backend::NativeSource, or none if the kernel does not wait for its predecessor itself.
-  Function(const Gpu& gpu, const std::string& cubin, std::string name, msl::CudaVariant variant,
+  Function(const Gpu& gpu, const std::string& cubin, KernelInfo info, msl::CudaVariant variant,
            std::optional<std::uint32_t> early_reads = 0);
 
+  const KernelInfo& info() const override { return info_; }
   backend::KernelLimits limits() const override { return limits_; }
   const Kernel& specialize(const backend::Command& command) const override;
 
   FunctionObject* handle() const { return function_; }
-  const std::string& name() const { return name_; }
   const msl::CudaVariant& variant() const { return variant_; }
   /// None if it must not start before its predecessor has ended.
   std::optional<std::uint32_t> early_reads() const { return early_reads_; }
@@ -29,7 +29,7 @@ class Function final : public backend::Kernel {
   unsigned blocks_to_fill_gpu(std::uint32_t threads_per_block) const;
 
  private:
-  std::string name_;
+  KernelInfo info_;
   msl::CudaVariant variant_;
   std::optional<std::uint32_t> early_reads_;
   std::uint32_t multiprocessors_;

@@ -24,6 +24,7 @@ class MslKernel final : public backend::Kernel {
         usual_variant_(default_variant(info)),
         usual_(build(usual_variant_)) {}
 
+  const KernelInfo& info() const override { return info_; }
   backend::KernelLimits limits() const override { return usual_->limits(); }
 
   const Kernel& specialize(const backend::Command& command) const override {
@@ -39,7 +40,7 @@ class MslKernel final : public backend::Kernel {
  private:
   std::unique_ptr<Function> build(const msl::CudaVariant& variant) const {
     const std::string cubin = compile_msl(*module_, info_, constants_, variant, gpu_.architecture, gpu_.cache);
-    return std::make_unique<Function>(gpu_, cubin, info_.name, variant);
+    return std::make_unique<Function>(gpu_, cubin, info_, variant);
   }
 
   Gpu& gpu_;
@@ -72,7 +73,7 @@ std::unique_ptr<backend::Kernel> load_kernel(Gpu& gpu, std::shared_ptr<const msl
 }
 
 std::unique_ptr<backend::Kernel> load_kernel(Gpu& gpu, const backend::NativeSource& source) {
-  return std::make_unique<Function>(gpu, compile_native(source, gpu.architecture, gpu.cache), source.info.name,
+  return std::make_unique<Function>(gpu, compile_native(source, gpu.architecture, gpu.cache), source.info,
                                     msl::CudaVariant{},
                                     source.early_reads != 0 ? std::optional(source.early_reads) : std::nullopt);
 }
@@ -80,7 +81,7 @@ std::unique_ptr<backend::Kernel> load_kernel(Gpu& gpu, const backend::NativeSour
 KernelCall::KernelCall(const backend::Command& command) {
   const auto& dispatch = std::get<backend::Dispatch>(command.action);
   const auto& function = static_cast<const Function&>(*dispatch.kernel);
-  name_ = &function.name();
+  name_ = &function.info().name;
   params_.function = function.handle();
   set_arguments(command, function);
   set_grid(dispatch.grid, function);

@@ -10,6 +10,7 @@
 #include "backend/cuda/graph.h"
 #include "backend/cuda/kernel.h"
 #include "backend/cuda/memory.h"
+#include "backend/cuda/stopwatch.h"
 #include "support/overloaded.h"
 
 namespace anymetal::cuda {
@@ -20,7 +21,7 @@ constexpr std::string_view running = "run earlier commands";
 
 class Queue final : public backend::Queue {
  public:
-  explicit Queue(Gpu& gpu) : gpu_(gpu), stream_(create_stream(gpu.context)) {}
+  explicit Queue(Gpu& gpu) : gpu_(gpu), stream_(create_stream(gpu.context)), stopwatch_(gpu.context, stream_.get()) {}
 
   bool is_immediate() const override { return true; }
 
@@ -34,6 +35,17 @@ class Queue final : public backend::Queue {
     ends_with_kernel_ = false;
     attempt([&] {
       check(api().graph_launch(static_cast<const Graph&>(*executable).handle(), stream_.get()), "launch a graph");
+    });
+  }
+
+  void submit_timed(backend::Command command, backend::OnTimed on_timed) override {
+    attempt([&] {
+      const std::lock_guard lock(mutex_);
+      ends_with_kernel_ = false;
+      stopwatch_.start();
+      run(command);
+      ends_with_kernel_ = false;
+      stopwatch_.stop(open_batch_, std::move(on_timed));
     });
   }
 
@@ -53,6 +65,7 @@ class Queue final : public backend::Queue {
     marks_.push_back({value, std::move(spare_events_.back())});
     spare_events_.pop_back();
     failures_.close_batch(value);
+    open_batch_ = value + 1;
   }
 
   void wait_on_device(backend::Queue& other, std::uint64_t value, backend::Inherit inherit) override {
@@ -183,6 +196,7 @@ class Queue final : public backend::Queue {
   }
 
   void retire_first() {
+    stopwatch_.report(marks_.front().value);
     completed_ = marks_.front().value;
     spare_events_.push_back(std::move(marks_.front().event));
     marks_.pop_front();
@@ -192,6 +206,8 @@ class Queue final : public backend::Queue {
   Owned<StreamObject> stream_;
   bool ends_with_kernel_ = false;  // Whether the last thing given to the stream was a launch.
   std::mutex mutex_;
+  Stopwatch stopwatch_;
+  std::uint64_t open_batch_ = 1;
   std::deque<Mark> marks_;
   std::vector<Owned<EventObject>> spare_events_;
   std::uint64_t completed_ = 0;

@@ -18,6 +18,10 @@ backend::FailurePtr failure_of(const Gpu& gpu, const NS::Error* error, std::span
                                                       : std::make_exception_ptr(DeviceError(message)));
 }
 
+backend::Clock::duration in_ticks(double seconds) {
+  return std::chrono::round<backend::Clock::duration>(std::chrono::duration<double>(seconds));
+}
+
 }  // namespace
 
 Batches::Batches(const Gpu& gpu, Progress& progress)
@@ -86,8 +90,9 @@ bool Batches::wait(std::uint64_t value, const Deadline& deadline) {
 void Batches::hold(Encoded encoded) {
   const std::uint64_t value = open_value();
   const std::vector<const Kernel*> kernels = std::move(encoded.kernels);
+  const backend::OnTimed on_timed = std::move(encoded.on_timed);
   encoded.commands->addCompletedHandler(^(MTL::CommandBuffer* commands) {
-    on_completed(*commands, value, kernels);
+    on_completed(*commands, value, kernels, on_timed);
   });
   held_.push_back({std::move(encoded.commands), value, std::exchange(next_waits_, {})});
   ++batches_.back().unfinished;
@@ -154,7 +159,7 @@ void Batches::advance() {
 }
 
 void Batches::on_completed(const MTL::CommandBuffer& commands, std::uint64_t value,
-                           std::span<const Kernel* const> kernels) {
+                           std::span<const Kernel* const> kernels, const backend::OnTimed& on_timed) {
   const Pool pool;
   const bool has_error = commands.status() == MTL::CommandBufferStatusError;
   backend::FailurePtr failure = has_error ? failure_of(gpu_, commands.error(), kernels) : nullptr;
@@ -167,6 +172,11 @@ void Batches::on_completed(const MTL::CommandBuffer& commands, std::uint64_t val
     const std::chrono::duration<double> added(end - std::max(start, progress_.busy_until));
     progress_.busy_time = progress_.busy_time.load() + std::chrono::round<std::chrono::nanoseconds>(added);
     progress_.busy_until = end;
+  }
+  if (on_timed && start > 0 && !has_error) {
+    backend::Clock::time_point& origin = progress_.time_origin;
+    origin = std::min(origin, backend::Clock::now() - in_ticks(end));
+    on_timed({origin + in_ticks(start), origin + in_ticks(end)});
   }
   Batch& own = batch(value);
   --own.unfinished;

@@ -18,6 +18,8 @@ struct Progress {
   std::mutex mutex;
   std::vector<Batches*> blocked;  ///< Queues that cannot go on until another one does.
   double busy_until = 0;
+  /// When Metal's times were 0, on the host's clock. Each handler runs after its work, and so gives an upper bound.
+  backend::Clock::time_point time_origin = backend::Clock::time_point::max();
   std::atomic<std::chrono::nanoseconds> busy_time{};
 };
 
@@ -79,7 +81,8 @@ class Batches {
   bool end_what_is_done();
   void advance();
 
-  void on_completed(const MTL::CommandBuffer& commands, std::uint64_t value, std::span<const Kernel* const> kernels);
+  void on_completed(const MTL::CommandBuffer& commands, std::uint64_t value, std::span<const Kernel* const> kernels,
+                    const backend::OnTimed& on_timed);
 
   const Gpu& gpu_;
   Progress& progress_;

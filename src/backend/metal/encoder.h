@@ -17,6 +17,7 @@ struct NativeContext : backend::NativeContext {
 struct Encoded {
   Owned<MTL::CommandBuffer> commands;
   std::vector<const Kernel*> kernels;  ///< The first few, for messages.
+  backend::OnTimed on_timed = {};
 };
 
 /// Writes one queue's commands into command buffers, which must be committed in their order. All calls need a Pool.

@@ -25,7 +25,7 @@ class Kernel final : public backend::Kernel {
 
   backend::KernelLimits limits() const override { return limits_; }
   const MTL::ComputePipelineState* pipeline() const { return pipeline_.get(); }
-  const KernelInfo& info() const { return info_; }
+  const KernelInfo& info() const override { return info_; }
 
  private:
   Kept<MTL::ComputePipelineState> pipeline_;

@@ -23,6 +23,17 @@ class Queue final : public backend::Queue {
     });
   }
 
+  // Metal times whole command buffers, so the command gets one to itself.
+  void submit_timed(backend::Command command, backend::OnTimed on_timed) override {
+    attempt([&] {
+      if (encoder_.has_command_buffer()) batches_.submit(encoder_.take());
+      encoder_.add(command);
+      Encoded alone = encoder_.take();
+      alone.on_timed = std::move(on_timed);
+      batches_.submit(std::move(alone));
+    });
+  }
+
   void fail(backend::FailurePtr failure) override { batches_.fail(std::move(failure)); }
 
   void signal(std::uint64_t value) override {

@@ -34,26 +34,45 @@ ANYMETAL_INLINE bool compare_exchange(T* address, T* expected, T desired) {
   }
 #else
 template <class T>
-ANYMETAL_INLINE T load(const T* address) {
+ANYMETAL_UNSEEN T load_unseen(const T* address) {
   T value;
   __atomic_load(address, &value, __ATOMIC_RELAXED);
   return value;
 }
 
 template <class T>
-ANYMETAL_INLINE void store(T* address, T value) {
+ANYMETAL_UNSEEN void store_unseen(T* address, T value) {
   __atomic_store(address, &value, __ATOMIC_RELAXED);
 }
 
 template <class T>
-ANYMETAL_INLINE bool compare_exchange(T* address, T* expected, T desired) {
+ANYMETAL_UNSEEN bool compare_exchange_unseen(T* address, T* expected, T desired) {
   return __atomic_compare_exchange(address, expected, &desired, false, __ATOMIC_RELAXED, __ATOMIC_RELAXED);
+}
+
+template <class T>
+ANYMETAL_INLINE T load(const T* address) {
+  ANYMETAL_CHECK(touch(abi::Touch::AtomicRead, address, sizeof(T)));
+  return load_unseen(address);
+}
+
+template <class T>
+ANYMETAL_INLINE void store(T* address, T value) {
+  ANYMETAL_CHECK(touch(abi::Touch::AtomicWrite, address, sizeof(T)));
+  store_unseen(address, value);
+}
+
+template <class T>
+ANYMETAL_INLINE bool compare_exchange(T* address, T* expected, T desired) {
+  ANYMETAL_CHECK(touch(abi::Touch::AtomicUpdate, address, sizeof(T)));
+  return compare_exchange_unseen(address, expected, desired);
 }
 
 template <class T, class F>
 ANYMETAL_INLINE T update(T* address, F f) {
-  T old = load(address);
-  while (!compare_exchange<T>(address, &old, f(old))) {
+  ANYMETAL_CHECK(touch(abi::Touch::AtomicUpdate, address, sizeof(T)));
+  T old = load_unseen(address);
+  while (!compare_exchange_unseen<T>(address, &old, f(old))) {
   }
   return old;
 }

@@ -81,6 +81,8 @@ ANYMETAL_INLINE void run_groups(const abi::Launch launch, unsigned long first, u
 
 template <class Run>
 ANYMETAL_INLINE void run_lane(const abi::Launch& launch, const abi::Group* group, abi::Lane* lane, Run run) {
+  ANYMETAL_CHECK(begin(&launch, &lanes::current));
+  ANYMETAL_CHECK(resume(lane));
   lanes::current = lane;
   Thread thread(launch, Thread::size_from(group->position), Thread::size_from(group->size));
   thread.place(lane->index);

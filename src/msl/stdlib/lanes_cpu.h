@@ -12,6 +12,7 @@ static thread_local abi::Lane* current;
 
 ANYMETAL_INLINE void wait(abi::Lane* lane, abi::Wait reason) {
   lane->wait(lane, reason);
+  ANYMETAL_CHECK(resume(lane));
   current = lane;
 }
 
@@ -79,6 +80,7 @@ ANYMETAL_INLINE void simdgroup_barrier() {
 /// Lets the other lanes run until they wait. The path stays as it is, so the code around this needs no marks.
 ANYMETAL_INLINE constexpr void catch_up() {
   if (__builtin_is_constant_evaluated()) return;
+  ANYMETAL_CHECK(stop(abi::Stop::CatchUp));
   current->resolve = [](abi::Lane*, unsigned) {};
   wait(current, abi::Wait::Simdgroup);
 }

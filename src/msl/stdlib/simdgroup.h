@@ -63,10 +63,12 @@ constexpr mem_flags operator|(mem_flags a, mem_flags b) {
 }
 
 // Both targets order all memory at a barrier, which is at least what the flags ask for.
-ANYMETAL_INLINE void threadgroup_barrier(mem_flags) {
+ANYMETAL_INLINE void threadgroup_barrier([[maybe_unused]] mem_flags flags) {
+  ANYMETAL_CHECK(stop(anymetal::abi::Stop::ThreadgroupBarrier, unsigned(flags)));
   anymetal::lanes::threadgroup_barrier();
 }
-ANYMETAL_INLINE void simdgroup_barrier(mem_flags) {
+ANYMETAL_INLINE void simdgroup_barrier([[maybe_unused]] mem_flags flags) {
+  ANYMETAL_CHECK(stop(anymetal::abi::Stop::SimdgroupBarrier, unsigned(flags)));
   anymetal::lanes::simdgroup_barrier();
 }
 

@@ -99,6 +99,31 @@ ANYMETAL_INLINE Pair<float> multiply_add(Pair<A> a, Pair<B> b, Pair<float> sum) 
 
 #else
 
+#ifdef ANYMETAL_CHECKED
+
+// Each lane moves its own pair, so that the checker knows the thread and the line.
+template <class T>
+ANYMETAL_INLINE Pair<T> load(Place<const T> place) {
+  lanes::simdgroup_barrier();
+  check::in_matrix(true);
+  const Pair<T> pair(place.first[0], place.first[place.step]);
+  check::in_matrix(false);
+  lanes::simdgroup_barrier();
+  return pair;
+}
+
+template <class T>
+ANYMETAL_INLINE void store(Place<T> place, Pair<T> pair) {
+  lanes::simdgroup_barrier();
+  check::in_matrix(true);
+  place.first[0] = pair.x;
+  place.first[place.step] = pair.y;
+  check::in_matrix(false);
+  lanes::simdgroup_barrier();
+}
+
+#else
+
 template <class T>
 struct Transfer {
   Place<T> place;
@@ -127,6 +152,8 @@ ANYMETAL_INLINE void store(Place<T> place, Pair<T> pair) {
     });
   });
 }
+
+#endif
 
 struct Product {
   Pair<float> a;

@@ -12,6 +12,12 @@
 #define ANYMETAL_OFFSET_OF(Type, field) __builtin_offsetof(Type, field)
 #endif
 
+// check_cpu.h gives these their meaning: a call of the checker, and a function whose accesses it does not see.
+#ifndef ANYMETAL_CHECK
+#define ANYMETAL_CHECK(call)
+#define ANYMETAL_UNSEEN ANYMETAL_INLINE
+#endif
+
 namespace msl::metal {
 
 template <class T, T V>

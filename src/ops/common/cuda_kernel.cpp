@@ -42,7 +42,7 @@ Pipeline CudaKernel::build(const Device& device, std::string_view file, std::ini
   runtime::DeviceState& state = device.state();
   return state.pipelines().get_or_build(key, [&] {
     const backend::NativeSource source = describe(file, parameters, defines);
-    return runtime::PipelineState{state, source.info, state.backend().compiler().compile(source)};
+    return runtime::PipelineState{state, source.info, state.backend().compiler().compile(source), /*is_msl=*/false};
   });
 }
 

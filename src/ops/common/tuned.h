@@ -39,7 +39,7 @@ struct NativeTensor {
   Access access = Access::Read;
 };
 
-/// Emits a native command. `run` takes the backend's `Context`, and must capture no tensor.
+/// Emits a native command. `run` takes the backend's `Context`, and must capture no tensor. `name` is a literal.
 template <class Context, class Run>
 void emit_native(const Device& device, std::string_view name, std::initializer_list<NativeTensor> tensors,
                  const Run& run) {
@@ -49,14 +49,14 @@ void emit_native(const Device& device, std::string_view name, std::initializer_l
     slots.push_back(slot.tensor ? std::optional(slot.access) : std::nullopt);
     if (slot.tensor) node.operands.push_back({*slot.tensor, slot.access});
   }
-  node.encode_with = [slots, run](const Encoder& encoder, std::span<const Buffer> buffers) {
+  node.encode_with = [slots, run, name](const Encoder& encoder, std::span<const Buffer> buffers) {
     std::vector<runtime::NativeOperand> operands(slots.size());
     for (std::size_t slot = 0, next = 0; slot < slots.size(); ++slot) {
       if (slots[slot]) operands[slot] = {buffers[next++], *slots[slot]};
     }
-    runtime::encode_native(encoder, operands, {[run](const backend::NativeContext& context) {
-                             run(static_cast<const Context&>(context));
-                           }});
+    runtime::encode_native(
+        encoder, operands,
+        {[run](const backend::NativeContext& context) { run(static_cast<const Context&>(context)); }, name});
   };
   tensor::emit(device, std::move(node));
 }

@@ -59,9 +59,11 @@ bool encode_cpu_add(const Encoder& encoder, const tensor::Formula& formula, std:
                                                         {buffers[sum.arguments[1]], Access::Read},
                                                         {buffers.back(), Access::ReadWrite}}};
   const auto add = sum.dtype == DType::Float32 ? add_on_cpu<float> : add_on_cpu<std::uint32_t>;
-  runtime::encode_native(encoder, operands, {[add, size = out.size()](const backend::NativeContext& context) {
-                           add(static_cast<const cpu::NativeContext&>(context), size);
-                         }});
+  runtime::encode_native(encoder, operands,
+                         {[add, size = out.size()](const backend::NativeContext& context) {
+                            add(static_cast<const cpu::NativeContext&>(context), size);
+                          },
+                          "add"});
   return true;
 }
 

@@ -148,3 +148,13 @@ def test_rope_factors_of_gguf(device, tmp_path):
     model = am.llm.load(tiny.write_gguf(tmp_path), device=device)
     np.testing.assert_allclose(model.config.rope_frequencies, expected, rtol=1e-7)
     assert_matches(model, tiny.logits(IDS))
+
+
+@pytest.mark.checks_kernels
+@pytest.mark.parametrize("hazards", ["ranges", "manual"])
+def test_the_checker_finds_nothing(tmp_path, hazards):
+    device, tiny = am.Device("cpu", check=True, tuned=False, hazards=hazards), TinyLlama()
+    model = am.llm.load(tiny.write_gguf(tmp_path, "q4_0"), device=device)
+    assert_matches(model, tiny.logits(IDS, "q4_0"))
+    device.synchronize()
+    assert device.take_warnings() == []

@@ -1,0 +1,4 @@
+anymetal_add_layer(check
+  findings.cpp
+  report.cpp
+  suppressions.cpp)
