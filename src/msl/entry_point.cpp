@@ -128,7 +128,8 @@ std::string cpu_entry_point(const KernelInfo& info, const std::optional<PlainLoo
              "static __attribute__((noinline)) void anymetal_run({where}{parameters}) {{ "
              "anymetal::{run}, [&](const anymetal::Thread& thread) __attribute__((always_inline)) {{ "
              "anymetal_call(thread{buffers}{shared}); }}); }} "
-             "{exported} void anymetal_{name}({where}) {{ anymetal_run(launch, {place}{addresses}); }}\n",
+             "{exported} void anymetal_{name}({where}) {{ {start}anymetal_run(launch, {place}{addresses}); }}\n",
+             fmt::arg("start", loop ? "" : "anymetal::start_lane(launch, lane); "),
              fmt::arg("where", std::string("const anymetal::abi::Launch* launch, ") +
                                    (loop ? "unsigned long first, unsigned long end"
                                          : "const anymetal::abi::Group* group, anymetal::abi::Lane* lane")),

@@ -79,11 +79,15 @@ ANYMETAL_INLINE void run_groups(const abi::Launch launch, unsigned long first, u
   }
 }
 
-template <class Run>
-ANYMETAL_INLINE void run_lane(const abi::Launch& launch, const abi::Group* group, abi::Lane* lane, Run run) {
-  ANYMETAL_CHECK(begin(&launch, &lanes::current));
+/// Comes before the arguments are loaded, because those loads would be shown to the checker of an earlier launch.
+ANYMETAL_INLINE void start_lane([[maybe_unused]] const abi::Launch* launch, abi::Lane* lane) {
+  ANYMETAL_CHECK(begin(launch, &lanes::current));
   ANYMETAL_CHECK(resume(lane));
   lanes::current = lane;
+}
+
+template <class Run>
+ANYMETAL_INLINE void run_lane(const abi::Launch& launch, const abi::Group* group, abi::Lane* lane, Run run) {
   Thread thread(launch, Thread::size_from(group->position), Thread::size_from(group->size));
   thread.place(lane->index);
   run(thread);

@@ -60,7 +60,7 @@ between the two
   read by thread (32, 0, 0), number 32 of group (0, 0, 0)
     kernels/norm.metal:7 | return simd_sum(lane < 8 ? parts[lane] : 0.0f);
     from kernels/norm.metal:12 | const float centred = x[i] - group_sum(x[i], parts, lane, simd) / 256;
-  seen 112 times"""
+  seen 70 times"""
     )
     expected = (X - X.mean(-1, keepdims=True)) / X.std(-1, keepdims=True)
     np.testing.assert_allclose(run_norm(checked, REPAIRED=1).numpy(), expected, atol=1e-5)
