@@ -72,8 +72,8 @@ TEST_P(Dispatches, SeeTheResultsOfFillsUpdatesAndDispatches) {
 }
 
 TEST_P(Dispatches, AWriteWaitsForAnEarlierRead) {
-  constexpr std::uint32_t count = 1 << 16;
-  const Buffer x = device().allocate(4 * count);
+  const std::uint32_t count = checks_kernels() ? 1 << 10 : 1 << 16;
+  const Buffer x = device().allocate(std::size_t{4} * count);
   for (const Route route : all_routes) {
     const Buffer total = device().upload(Words{0});
     submit_by(route, {x, total}, [&](const Encoder& encoder, const auto& b) {

@@ -19,10 +19,18 @@ class Mappings : public Conformance {
   Buffer incoherent(const Words& words) const {
     return holding(words, {.storage = Storage::Managed, .coherent = false});
   }
+  /// On a device that lets a test leave out flushes, and see what that does.
+  Buffer left_stale(const Words& words) const {
+    const Device lenient = open_another({.suppress = std::vector<std::string>{"missing-flush", "missing-invalidate"}});
+    Buffer buffer = lenient.allocate(4 * words.size(), {.storage = Storage::Managed, .coherent = false});
+    lenient.stream().upload(words, buffer);
+    return buffer;
+  }
   bool managed_has_two_copies() const { return is_cpu() ? modes().check : has_managed(); }
   void set(const Buffer& buffer, std::uint32_t value) const {
-    order(device().stream());
-    device().stream().dispatch(test_kernel(device(), "set"), {buffer, value}, {.threads = {buffer.size() / 4}});
+    const Device owner = buffer.device();
+    order(owner.stream());
+    owner.stream().dispatch(test_kernel(owner, "set"), {buffer, value}, {.threads = {buffer.size() / 4}});
   }
   static Words read(const Buffer& buffer, const MapOptions& options = {.timeout = patience}) {
     return words_of(buffer.map(MapAccess::Read, options));
@@ -140,7 +148,7 @@ TEST_P(Mappings, APersistentOneStaysOpenAcrossCommands) {
 
 TEST_P(Mappings, FlushAndInvalidateMoveOnlyTheirRanges) {
   if (!managed_has_two_copies()) GTEST_SKIP() << "Managed memory has one copy here, so nothing can be stale";
-  const Buffer buffer = incoherent({1, 1, 1, 1});
+  const Buffer buffer = left_stale({1, 1, 1, 1});
   const Mapping mapping = buffer.range(4, 12).map(MapAccess::ReadWrite, {.persistent = true});
   std::ranges::fill(mapping.as<std::uint32_t>(), 2);
   EXPECT_EQ(download(buffer), (Words{1, 1, 1, 1}));
@@ -148,14 +156,14 @@ TEST_P(Mappings, FlushAndInvalidateMoveOnlyTheirRanges) {
   EXPECT_EQ(download(buffer), (Words{1, 1, 2, 1}));
 
   set(buffer, 3);
-  device().synchronize(patience);
+  buffer.device().synchronize(patience);
   EXPECT_EQ(words_of(mapping), (Words{2, 2, 2}));
   mapping.invalidate(8, 4);
   EXPECT_EQ(words_of(mapping), (Words{2, 2, 3}));
 }
 
 TEST_P(Mappings, IncoherentMemoryIsNotFlushedByUnmapping) {
-  const Buffer buffer = incoherent({1});
+  const Buffer buffer = left_stale({1});
   if (const Mapping mapping = buffer.map(MapAccess::Discard); true) mapping.as<std::uint32_t>()[0] = 2;
   EXPECT_EQ(download(buffer)[0], managed_has_two_copies() ? 1 : 2);
 }

@@ -51,16 +51,18 @@ TEST(StorageFallback, ManagedBecomesSharedWhereThereIsNone) {
 ANYMETAL_CONFORMANCE_SUITE(Effects);
 
 TEST_P(Effects, BarriersFollowFromTheDispatchAndHazardModes) {
-  const Buffer arena = device().allocate(64);
-  const Buffer other = device().allocate(16);
+  const Device lenient = open_another({.suppress = std::vector<std::string>{"missing-barrier"}});
+  const Buffer arena = lenient.allocate(64);
+  const Buffer other = lenient.allocate(16);
   const auto barriers_of = [&](const Buffer& first, const Buffer& second, bool explicit_barrier = false) {
-    const CommandBuffer commands(device());
+    const CommandBuffer commands(lenient);
     commands.fill(first, 1U);
     if (explicit_barrier) commands.barrier();
     commands.fill(second, 1U);
-    device().reset_counters();
-    device().stream().submit(commands);
-    return counter("barriers");
+    lenient.reset_counters();
+    lenient.stream().submit(commands);
+    lenient.synchronize(patience);
+    return lenient.counters().at("barriers");
   };
   const bool serial = modes().dispatch == DispatchMode::Serial;
   EXPECT_EQ(barriers_of(arena, other), serial);

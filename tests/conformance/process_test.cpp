@@ -71,7 +71,10 @@ TEST_P(Process, ExitsCleanlyWithPendingWorkAndHandlesInGlobals) {
     queue.copy(device().upload(Words{1, 2}), target, {{gate.at(1)}, {done.at(1)}});
     Queue(device()).call([kept = imported] {}, {.wait = {done.at(1)}});
     const Pipeline slow = test_kernel(device(), "slow_copy");
-    for (int i = 0; i < 40; ++i) stream.dispatch(slow, {imported, target, slow_rounds / 10}, {.threads = {1}});
+    for (int i = 0; i < 40; ++i) {
+      stream.dispatch(slow, {imported, target, slow_rounds / 10}, {.threads = {1}});
+      order(stream);
+    }
     Queue(device()).copy(target, imported.range(0, 8), {.signal = {done.at(2)}});
     stream.fill(target, 0);
     std::exit(0);

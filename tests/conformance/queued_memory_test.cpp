@@ -84,13 +84,12 @@ TEST_P(QueuedMemory, AFreeWaitsAndThenAnyUseIsAnError) {
   queue.fill(buffer, 8U, {{step.at(2)}, {late.at(1)}});
   step.signal(1);
 
-  const auto is_refused = fails_with<ArgumentError>("after a queued free");
-  EXPECT_THAT(waiting_for(late, 1), is_refused);
-  EXPECT_THAT([&] { device().stream().fill(buffer, 0); }, is_refused);
-  EXPECT_THAT([&] { device().stream().submit(recorded); }, is_refused);
-  EXPECT_THAT([&] { queue.submit(recorded); }, is_refused);
-  EXPECT_THAT([&] { return buffer.map(MapAccess::Read); }, is_refused);
-  EXPECT_THAT(downloading(buffer.range(4, 4)), is_refused);
+  expect_use_after_free(waiting_for(late, 1));
+  expect_use_after_free([&] { device().stream().fill(buffer, 0); });
+  expect_use_after_free([&] { device().stream().submit(recorded); });
+  expect_use_after_free([&] { queue.submit(recorded); });
+  expect_use_after_free([&] { return buffer.map(MapAccess::Read); });
+  expect_use_after_free(downloading(buffer.range(4, 4)));
   device().synchronize(patience);
   EXPECT_EQ(counter("active_bytes"), 0);
 }

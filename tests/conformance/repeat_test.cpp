@@ -17,16 +17,17 @@ CommandBuffer repeated_copy(const Buffer& source, const Buffer& target) {
 TEST_P(Repeats, NoticeThatABufferHasBecomeUnusable) {
   const Buffer source = device().upload(Words{1, 2});
   const Queue queue(device());
-  const auto expect_refusal = [&](const std::function<void(const Buffer&)>& spoil, const char* reason) {
+  const auto repeat_after = [&](const std::function<void(const Buffer&)>& spoil) {
     const Buffer target = device().allocate(8, Storage::Shared);
     const CommandBuffer commands = repeated_copy(source, target);
     spoil(target);
-    EXPECT_THAT([&] { device().stream().submit(commands); }, fails_with<ArgumentError>(reason));
+    return [this, commands] { device().stream().submit(commands); };
   };
   std::optional<Mapping> mapping;
-  expect_refusal([&](const Buffer& target) { mapping = target.map(MapAccess::Read); }, "scoped mapping");
-  expect_refusal([](const Buffer& target) { target.freeze(); }, "frozen");
-  expect_refusal([&](const Buffer& target) { queue.free(target); }, "queued free");
+  EXPECT_THAT(repeat_after([&](const Buffer& target) { mapping = target.map(MapAccess::Read); }),
+              fails_with<ArgumentError>("scoped mapping"));
+  EXPECT_THAT(repeat_after([](const Buffer& target) { target.freeze(); }), fails_with<ArgumentError>("frozen"));
+  expect_use_after_free(repeat_after([&](const Buffer& target) { queue.free(target); }));
 }
 
 TEST_P(Repeats, WaitForAnotherStreamsWrite) {

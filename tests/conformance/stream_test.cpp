@@ -122,8 +122,8 @@ TEST_P(Streams, AWaitPassesAFailureOnToLaterCommandsOnly) {
 }
 
 TEST_P(Streams, AWriteWaitsForEarlierReadersInEveryReplay) {
-  constexpr std::uint32_t count = 1 << 14;
-  const Buffer x = device().allocate(4 * count);
+  const std::uint32_t count = checks_kernels() ? 1 << 9 : 1 << 14;
+  const Buffer x = device().allocate(std::size_t{4} * count);
   const Buffer total = device().upload(Words{0});
   const CommandBuffer commands(device());
   commands.dispatch(test_kernel(device(), "set"), {x, 1}, {.threads = {count}});

@@ -65,7 +65,7 @@ Device Conformance::open_another(DeviceOptions extra) const {
   extra.dispatch = modes().dispatch;
   extra.hazards = modes().hazards;
   extra.references = modes().references;
-  extra.check = modes().check;
+  extra.check = extra.check.value_or(modes().check);
   extra.shuffle = modes().shuffles ? 1 : 0;
   extra.threads = extra.threads.value_or(2);
   return open_wrapped(GetParam().backend, extra, [&](auto real) -> std::unique_ptr<backend::Backend> {

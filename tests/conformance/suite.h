@@ -62,6 +62,8 @@ class Conformance : public ::testing::TestWithParam<Setup> {
   const Modes& modes() const { return GetParam().modes; }
   bool is_cpu() const { return GetParam().backend == "cpu"; }
   bool is_metal() const { return GetParam().backend == "metal"; }
+  /// Then they run slowly, and one at a time.
+  bool checks_kernels() const { return is_cpu() && modes().check; }
   bool is_emulated() const { return device().info().description.starts_with("Metal emulator"); }
   /// Otherwise Shared storage takes its place, as on iOS.
   bool has_managed() const;
@@ -71,8 +73,17 @@ class Conformance : public ::testing::TestWithParam<Setup> {
     return storage == Storage::Managed && !has_managed() ? Storage::Shared : storage;
   }
 
-  /// A new device with the same modes, and `extra`'s other options.
+  /// A new device with the same modes, and `extra`'s other options. It may override `check`.
   Device open_another(DeviceOptions extra) const;
+
+  template <class Call>
+  void expect_use_after_free(const Call& call) const {
+    if (modes().check) {
+      EXPECT_THAT(call, ::testing::ThrowsMessage<CheckError>(::testing::HasSubstr("after a queued free")));
+    } else {
+      EXPECT_THAT(call, ::testing::ThrowsMessage<ArgumentError>(::testing::HasSubstr("after a queued free")));
+    }
+  }
 
   template <class T = std::uint32_t>
   std::vector<T> download(const Buffer& buffer) const {

@@ -49,9 +49,10 @@ TEST_P(Transfers, FillsAreExactAtAnyOffsetAndLength) {
 
 TEST_P(Transfers, ThoseThatSeveralThreadsCopyAreExact) {
   const Bytes data = numbered_bytes((std::size_t{36} << 20) + 13);
-  const Buffer buffer = device().allocate(data.size() + 1).range(1, data.size());
-  device().stream().fill(buffer.range(0, 16), std::uint8_t{0});  // A pending write sends the upload through staging.
-  device().stream().upload(data, buffer);
+  const Device unchecked = open_another({.check = false});  // Watching a kernel copy each byte would take a minute.
+  const Buffer buffer = unchecked.allocate(data.size() + 1).range(1, data.size());
+  unchecked.stream().fill(buffer.range(0, 16), std::uint8_t{0});  // A pending write sends the upload through staging.
+  unchecked.stream().upload(data, buffer);
   EXPECT_TRUE(download<std::uint8_t>(buffer) == data);
 }
 

@@ -107,7 +107,8 @@ def test_an_empty_mapping(device):
 
 
 def test_flush_and_invalidate_take_ranges(device):
-    checked = am.Device(device.name, check=True)  # Gives the CPU two copies too.
+    # Checking gives the CPU two copies too.
+    checked = am.Device(device.name, check=True, suppress=["missing-flush", "missing-invalidate"])
     buffer = checked.allocate(16, "managed", coherent=False)
     checked.stream().fill(buffer, 0)
     with buffer.map("read_write", persistent=True) as mapping:
