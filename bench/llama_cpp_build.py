@@ -43,7 +43,11 @@ def fetch_source(folder: Path) -> Path:
                 contents.extractall(scratch, filter="data")
             # This names a git folder that the package lacks, and Ninja would regenerate its build files for ever.
             (Path(scratch) / PACKAGE / "vendor" / "llama.cpp" / ".git").unlink()
-            (Path(scratch) / PACKAGE).rename(tree)
+            try:
+                (Path(scratch) / PACKAGE).rename(tree)
+            except OSError:
+                if not tree.exists():  # Otherwise another process has just done the same.
+                    raise
     return tree / "vendor" / "llama.cpp"
 
 

@@ -1,4 +1,5 @@
 target_sources(anymetal_backend PRIVATE
+  cpu/checker/aligned_copies.cpp
   cpu/compiled_kernel.cpp
   cpu/compiler.cpp
   cpu/fiber.cpp

@@ -102,6 +102,23 @@ bool move_threadgroup_variables(const Tokens& tokens, Range range, Rewriter& rew
   return has_any;
 }
 
+void hide_origins_of_casts(const Tokens& tokens, Range range, Rewriter& rewriter) {
+  for (std::size_t open = range.begin; open < range.end; ++open) {
+    const std::size_t close = tokens.partner(open);
+    if (!tokens.opens(open) || !tokens.is(close - 1, "*")) continue;
+    if (tokens.find(tokens.inside(open), {"device", "constant", "threadgroup"}) == close) continue;
+    const std::size_t operand = close + 1;
+    if (tokens.is(open - 1, "reinterpret_cast")) {
+      rewriter.wrap({operand, tokens.next(operand)}, "(+", ")");
+      continue;
+    }
+    const bool is_cast = tokens.is(open, "(") && (tokens.is(open - 1, "return") || !tokens.is_word(open - 1)) &&
+                         !tokens.is(open - 1, {")", ">"});
+    const bool may_be_member = tokens.is(operand, {"&", "("}) || tokens.is(operand + 1, {".", "->", "["});
+    if (is_cast && may_be_member) rewriter.wrap({open, operand}, "", "+");
+  }
+}
+
 void lower_address_space(const Tokens& tokens, const Declaration& declaration, std::size_t token, Rewriter& rewriter) {
   refuse_comparison(tokens, declaration, token);
   const Range specifiers = specifiers_around(tokens, token);

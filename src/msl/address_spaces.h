@@ -13,4 +13,8 @@ void lower_address_space(const Tokens& tokens, const Declaration& declaration, s
 /// whether there were any.
 bool move_threadgroup_variables(const Tokens& tokens, Range range, Rewriter& rewriter);
 
+/// Makes each cast to a pointer promise the alignment of its type. clang would keep that of a member which is cast, so
+/// the checker would pass an access that faults on CUDA.
+void hide_origins_of_casts(const Tokens& tokens, Range range, Rewriter& rewriter);
+
 }  // namespace anymetal::msl

@@ -136,7 +136,9 @@ KernelText translate(const Program& program, const KernelInfo& info, const Const
   if (kernel.refusal) tokens.refuse(kernel.refusal->token, kernel.refusal->message);
   bool has_moved = false;
   for (const Selected& selected : selection) {
-    if (is_checked && move_threadgroup_variables(tokens, selected.tokens, rewriter)) has_moved = true;
+    if (!is_checked) break;
+    hide_origins_of_casts(tokens, selected.tokens, rewriter);
+    if (move_threadgroup_variables(tokens, selected.tokens, rewriter)) has_moved = true;
   }
   for (const Range overload : redundant_overloads(tokens, selection)) rewriter.discard(overload);
 
@@ -236,7 +238,8 @@ Translation Module::translate_for_checker(const KernelInfo& kernel, const Consta
               "ANYMETAL_BEGIN_AS_WRITTEN\n#define always_inline unused\n#define __always_inline__ unused\n" +
               body.text + "\n#undef always_inline\nANYMETAL_END_AS_WRITTEN\n" +
               cpu_entry_point(kernel, std::nullopt, body.max_threads),
-          library_headers(), cpu_options(options(), parsed_->program.tokens), body.has_moved_variables};
+          library_headers(), cpu_options(options(), parsed_->program.tokens), /*is_checked=*/true,
+          body.has_moved_variables};
 }
 
 Translation Module::translate_for_cuda(const KernelInfo& kernel, const ConstantValues& constants,

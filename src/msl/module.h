@@ -63,7 +63,8 @@ struct Translation {
   std::string text;
   std::vector<EmbeddedFile> headers;  ///< What `text` includes, by the names that it uses.
   std::vector<std::string> options;   ///< Compiler flags that the text's meaning depends on.
-  bool has_moved_variables = false;   ///< The checker supplies the memory of its threadgroup variables.
+  bool is_checked = false;
+  bool has_moved_variables = false;  ///< The checker supplies the memory of its threadgroup variables.
 };
 
 struct SourceLine {

@@ -1,4 +1,5 @@
 import os
+import sys
 
 import pytest
 
@@ -16,3 +17,10 @@ def device(request):
         if required or request.param == "cpu":
             raise
         pytest.skip(str(error))
+
+
+@pytest.fixture
+def checked():
+    if sys.platform != "linux":
+        pytest.skip("only Linux can check inside a kernel")
+    return am.Device("cpu", check=True)

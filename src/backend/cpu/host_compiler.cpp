@@ -4,6 +4,7 @@
 #include <optional>
 #include <vector>
 
+#include "backend/cpu/checker/aligned_copies.h"
 #include "backend/cpu/fiber.h"
 #include "backend/cpu/processor.h"
 #include "backend/cpu/subprocess.h"
@@ -22,7 +23,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-fs::path find_compiler(bool prefers_gcc = false) {
+fs::path find_compiler() {
 #ifdef __APPLE__
   if (TARGET_OS_IPHONE) throw CompileError("iOS lets an app start no compiler, so kernels cannot run on its CPU");
 #endif
@@ -32,7 +33,7 @@ fs::path find_compiler(bool prefers_gcc = false) {
   }
   constexpr int newest = 30;
   constexpr int oldest = 11;
-  for (const std::string family : {prefers_gcc ? "g++" : "clang++", prefers_gcc ? "clang++" : "g++"}) {
+  for (const std::string family : {"clang++", "g++"}) {
     if (const auto path = find_program(family)) return *path;
     for (int version = newest; version >= oldest; --version) {
       if (const auto path = find_program(fmt::format("{}-{}", family, version))) return *path;
@@ -90,7 +91,8 @@ std::vector<std::string> checking_flags(const fs::path& compiler) {
                                "--param=tsan-instrument-func-entry-exit=0"});
     return flags;
   }
-  flags.insert(flags.end(), {"-fsanitize=kernel-address,alignment", "-Wl,--wrap=memcpy,--wrap=memmove,--wrap=memset"});
+  flags.insert(flags.end(), {"-fsanitize=kernel-address,alignment", "-Qunused-arguments",
+                             "-Wl,--wrap=memcpy,--wrap=memmove,--wrap=memset"});
   for (const char* setting : {"instrumentation-with-call-threshold", "opt", "stack", "globals"}) {
     flags.insert(flags.end(), {"-mllvm", fmt::format("-asan-{}=0", setting)});
   }
@@ -127,9 +129,25 @@ bool promote_frame_warning(std::string& log) {
   return start != std::string::npos;
 }
 
+using Explain = std::function<std::string(std::string_view log)>;
+
+/// Returns what the command wrote to `output`.
+std::string run_step(std::vector<std::string> command, const std::vector<std::string>& flags, const fs::path& output,
+                     const Explain& explain) {
+  const fs::path log = output.parent_path() / "log";
+  command.insert(command.end(), {"-o", output});
+  command.insert(command.end(), flags.begin(), flags.end());
+  const ProcessEnd end = run_process(command, log);
+  if (end.signal) fail<CompileError>("the compiler '{}' was killed by signal {}", command[0], *end.signal);
+  std::string messages = read_file(log);
+  if (!promote_frame_warning(messages) && end.exit_code.value_or(0) == 0 && fs::exists(output))
+    return read_file(output);
+  if (messages.empty()) fail<CompileError>("the compiler '{}' made no output and gave no reason", command[0]);
+  throw CompileError(explain(messages));
+}
+
 std::string run_compiler(const fs::path& compiler, const std::vector<std::string>& flags,
-                         const msl::Translation& source,
-                         const std::function<std::string(std::string_view log)>& explain) {
+                         const msl::Translation& source, const Explain& explain) {
   const TemporaryFolder folder;
   for (const EmbeddedFile& header : source.headers) {
     std::error_code ignored;
@@ -138,18 +156,15 @@ std::string run_compiler(const fs::path& compiler, const std::vector<std::string
   }
   const fs::path input = folder.path() / "kernel.cpp";
   const fs::path output = folder.path() / "kernel.so";
-  const fs::path log = folder.path() / "log";
   write_file(input, source.text);
-
-  std::vector<std::string> command = {compiler, "-I", folder.path(), input, "-o", output};
-  command.insert(command.end(), flags.begin(), flags.end());
-  const ProcessEnd end = run_process(command, log);
-  if (end.signal) fail<CompileError>("the compiler '{}' was killed by signal {}", compiler.string(), *end.signal);
-  std::string messages = read_file(log);
-  if (!promote_frame_warning(messages) && end.exit_code.value_or(0) == 0 && fs::exists(output))
-    return read_file(output);
-  if (messages.empty()) fail<CompileError>("the compiler '{}' made no output and gave no reason", compiler.string());
-  throw CompileError(explain(messages));
+  if (!source.is_checked || !is_clang(compiler)) {
+    return run_step({compiler, "-I", folder.path(), input}, flags, output, explain);
+  }
+  const fs::path code = folder.path() / "kernel.ll";
+  const std::vector<std::string> front_end{compiler, "-I",         folder.path(), input,
+                                           "-S",     "-emit-llvm", "-Xclang",     "-disable-llvm-passes"};
+  write_file(code, check_alignment_of_copies(run_step(front_end, flags, code, explain)));
+  return run_step({compiler, code}, flags, output, explain);
 }
 
 std::string compile(const fs::path& compiler, std::vector<std::string> flags, const msl::Translation& source,
@@ -180,15 +195,8 @@ std::string compile_shared_library(const msl::Module& module, const KernelInfo& 
 
 std::string compile_for_checker(const msl::Translation& source, const msl::Module& module, const KernelInfo& kernel,
                                 DiskCache& cache) {
-  const fs::path preferred = find_compiler(/*prefers_gcc=*/true);
-  const fs::path usual = find_compiler();
-  try {
-    return compile(preferred, checking_flags(preferred), source, module, kernel, cache);
-  } catch (const CompileError&) {
-    if (usual == preferred) throw;
-  }
-  // What compiles unchecked must compile here too.
-  return compile(usual, checking_flags(usual), source, module, kernel, cache);
+  const fs::path compiler = find_compiler();
+  return compile(compiler, checking_flags(compiler), source, module, kernel, cache);
 }
 
 void require_host_compiler() {

@@ -15,7 +15,7 @@ std::string compile_shared_library(const msl::Module& module, const KernelInfo& 
                                    const msl::ConstantValues& constants, DiskCache& cache,
                                    std::optional<std::string_view> instruction_set = std::nullopt);
 
-/// Likewise, for a CheckedKernel. It prefers g++, whose sanitizer also sees a whole vector that is misaligned.
+/// Likewise, for a CheckedKernel.
 std::string compile_for_checker(const msl::Translation& source, const msl::Module& module, const KernelInfo& kernel,
                                 DiskCache& cache);
 

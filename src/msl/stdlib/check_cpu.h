@@ -99,6 +99,13 @@ ANYMETAL_RANGE_CALLBACK(__asan_loadN_noabort, Read)
 ANYMETAL_RANGE_CALLBACK(__asan_storeN_noabort, Write)
 ANYMETAL_CALLBACK void __asan_handle_no_return() {}
 
+// See backend/cpu/checker/aligned_copies.h.
+ANYMETAL_CALLBACK void anymetal_check_alignment(const void* address, unsigned long alignment) {
+  ::anymetal::abi::Checker* checker = ::anymetal::check::checker;
+  if (checker && (unsigned long)address % alignment != 0)
+    checker->misaligned(checker, address, alignment, ANYMETAL_FRAME);
+}
+
 // Copies of structs and vectors arrive as these, by way of the linker's --wrap.
 extern "C" void* __real_memmove(void*, const void*, unsigned long);
 extern "C" void* __real_memset(void*, int, unsigned long);

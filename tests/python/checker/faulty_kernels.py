@@ -48,7 +48,7 @@ class Case:
         return WORDS.get(self.kind, self.kind)
 
 
-def launch(device, source, name="case.metal"):
+def launch(device, source, name):
     """Returns the arena, with `x` first."""
     arena = device.tensor(np.arange(1, 257, dtype=np.float32))
     kernel = device.library(source, name=name).pipeline("k")
@@ -128,6 +128,19 @@ ALIGNMENT = [
     Case("vector_store", "misaligned", "y", "if (i == 0) *(device float2*)(y + <<3|2>>) = 1; //!", offset=12),
     Case("vector_component", "misaligned", "x", "y[i] = ((const device float4*)(x + <<2|4>>))->z; //!"),
     Case("word_in_halves", "misaligned", "x", "y[i] = *(const device uint*)((const device half*)x + <<1|2>>); //!"),
+    Case(
+        "member_cast_to_a_word",
+        "misaligned",
+        "x",
+        "y[i] = *(const device <<uint|ushort>>*)((const device Block*)x)->bits; //!",
+        "struct Block { half scale; uchar bits[4]; };",
+    ),
+    Case(
+        "member_cast_to_a_vector",
+        "misaligned",
+        "x",
+        "float2 v = *reinterpret_cast<const device float2*>(&((const device Particle*)x)->position[<<1|2>>]); //!",
+    ),
     Case("threadgroup_vector", "misaligned", "given", "if (t == 0) *(threadgroup half4*)(given + <<1|2>>) = 0; //!"),
 ]
 

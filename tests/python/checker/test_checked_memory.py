@@ -16,6 +16,10 @@ kernel void shift(const device int* x, device int* y, constant int& by, uint i [
   y[int(i) + by] = x[i] + 1;
 }
 kernel void scatter(constant Table& table, uint i [[thread_position_in_grid]]) { table.target[i] = primes[i % 4]; }
+kernel void compare(const device int* x, const device int* mask, device int* y, constant int& at) {
+  const int value = mask[at];
+  y[0] = (mask == x) + (y == x) + value;
+}
 kernel void search(const device int* x, device int* found) {
   while (x[found[0]] != 7) ++found[0];
 }
@@ -63,6 +67,14 @@ def test_two_arguments_that_are_the_same_bytes(checked, library, is_imported):
     assert x.numpy().tolist() == [0] + [1] * 8
     library.pipeline("shift")(x[1:], x, 0, threads=8)
     assert [kind for kind, *_ in findings_of(checked)] == ["race"]
+
+
+def test_one_range_has_one_address(checked, library):
+    x = checked.zeros(2, "int32")
+    library.pipeline("compare")(x, x, x, 1, threads=1)
+    assert x.numpy().tolist() == [2, 0]
+    library.pipeline("compare")(x, x, x, 2, threads=1)
+    assert findings_of(checked) == [("out-of-bounds", "mask", 8)]
 
 
 def test_an_argument_declared_read_only(checked, library):

@@ -10,14 +10,21 @@ import anymetal as am
 
 pytestmark = pytest.mark.checks_kernels
 
-# clang's sanitizer shows the copy of a whole vector as one of plain bytes.
-ONLY_WITH_GCC = {"vector_load", "vector_store", "threadgroup_vector"}
+
+@pytest.fixture(params=["clang++", "g++"])
+def name(request, monkeypatch):
+    """Picks a compiler, since each shows accesses in its own way. The file's name keeps their pipelines apart."""
+    if not shutil.which(request.param):
+        pytest.skip(f"there is no {request.param}")
+    monkeypatch.setenv("ANYMETAL_CXX", request.param)
+    return f"for {request.param}.metal"
 
 
-def assert_reported(device, case, name):
-    arena = launch(device, case.source(is_faulty=True), name)
+@pytest.mark.parametrize("case", CASES, ids=str)
+def test_fault_is_reported(checked, case, name):
+    arena = launch(checked, case.source(is_faulty=True), name)
     with pytest.raises(am.CheckError, match=case.words) as caught:
-        device.synchronize()
+        checked.synchronize()
     findings = caught.value.findings
     assert {(finding.kind, finding.kernel, finding.argument) for finding in findings} == {
         (case.kind, "k", case.argument)
@@ -30,20 +37,7 @@ def assert_reported(device, case, name):
 
 
 @pytest.mark.parametrize("case", CASES, ids=str)
-def test_fault_is_reported(checked, case):
-    assert_reported(checked, case, "case.metal")
-
-
-@pytest.mark.parametrize("case", [case for case in CASES if case.name not in ONLY_WITH_GCC], ids=str)
-def test_fault_is_reported_with_clang(checked, case, monkeypatch):
-    if not shutil.which("clang++"):
-        pytest.skip("there is no clang++")
-    monkeypatch.setenv("ANYMETAL_CXX", "clang++")
-    assert_reported(checked, case, "with clang.metal")
-
-
-@pytest.mark.parametrize("case", CASES, ids=str)
-def test_repair_is_clean(checked, case):
-    launch(checked, case.source(is_faulty=False))
+def test_repair_is_clean(checked, case, name):
+    launch(checked, case.source(is_faulty=False), name)
     checked.synchronize()
     assert [finding.kind for finding in checked.take_warnings()] == ["equal-writes"] * ("equal" in case.name)

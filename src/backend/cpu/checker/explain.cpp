@@ -66,6 +66,7 @@ class Explainer {
 
   Finding finding_for(Fault fault) const {
     if (fault.region.name.empty() && fault.kind == Finding::Kind::OutOfBounds) find_owner(fault);
+    if (fault.region.has_margin()) name_as_the_source_does(fault);
     Finding finding{.kind = fault.kind,
                     .summary = summary_of(fault),
                     .kernel = job_.info.name,
@@ -100,6 +101,15 @@ class Explainer {
     });
     fault.offset = offset_from(fault.region);
     if (fault.region.is_unbound) fault.kind = Finding::Kind::Unbound;
+  }
+
+  /// Arguments that are the same range have one address.
+  void name_as_the_source_does(Fault& fault) const {
+    const std::vector<Finding::Line>& lines = lines_.at(fault.party.stamp.site);
+    for (const Region& region : job_.memory.regions()) {
+      if (mentions(lines, fault.region.name)) return;
+      if (region.begin == fault.region.begin && mentions(lines, region.name)) fault.region.name = region.name;
+    }
   }
 
   static std::string summary_of(const Fault& fault) {

@@ -87,7 +87,12 @@ void LaunchMemory::add_parameter(const ParameterInfo& parameter, const Binding& 
     region.place_in(window);
   } else if (binding.memory != nullptr) {
     region = in_place(parameter.name, binding);
-    if (const Copy* copy = copy_holding(binding)) {
+    const auto twin = std::ranges::find_if(regions_, [&](const Region& other) {
+      return other.has_margin() && other.identity == region.identity && other.size == region.size;
+    });
+    if (twin != regions_.end()) {
+      region.place_like(*twin);
+    } else if (const Copy* copy = copy_holding(binding)) {
       region.place_in(windows_.emplace_back(reinterpret_cast<std::uintptr_t>(copy->of(region.identity)), region.size));
     } else if (is_showable(*binding.memory)) {
       regions_.push_back(region);  // For an address that the host stored in another buffer.

@@ -9,7 +9,8 @@
 
 namespace anymetal::cpu {
 
-/// The arguments of one checked dispatch, each moved into a Window of its own.
+/// The arguments of one checked dispatch, each moved into a Window of its own. Those that are the very same range share
+/// one, because kernels compare such pointers: ggml's softmax has no mask if the mask is its input.
 ///
 /// Memory that cannot be mapped twice, such as an import, is copied for the launch. It stays where it is if it is
 /// large, or if the kernel may reach it through a stored address too.

@@ -29,6 +29,11 @@ struct Region {
     reach_begin = window.begin();
     reach = window.extent();
   }
+  void place_like(const Region& other) {
+    begin = other.begin;
+    reach_begin = other.reach_begin;
+    reach = other.reach;
+  }
   bool reaches(std::uintptr_t address) const { return address - reach_begin < reach; }
   bool holds(std::uintptr_t address, std::size_t bytes) const {
     return address - begin < size && bytes <= size - (address - begin);

@@ -68,6 +68,8 @@ Watcher::Watcher(const Job& job) : abi::Checker{}, job_(job) {
   for (const Region& region : job.memory.regions()) {
     if (region.has_margin()) in_windows_.push_back(&region);
   }
+  // A window that several arguments share can be written if any of them can.
+  std::ranges::stable_partition(in_windows_, &Region::is_writable);
   std::ranges::copy(job.memory.addresses(), arguments_.buffers.begin());
   for (std::size_t i = 0; i < job.threadgroup_bytes.size(); ++i) {
     const ParameterInfo& parameter = job.info.threadgroup[i];
