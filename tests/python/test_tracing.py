@@ -9,11 +9,11 @@ from itertools import pairwise
 
 import numpy as np
 import pytest
-from child_process import run_python
 from typer.testing import CliRunner
 
 import anymetal as am
 from anymetal.cli import app
+from child_process import run_python
 
 SOURCE = """
 kernel void churn(device uint* x, constant uint& rounds) {

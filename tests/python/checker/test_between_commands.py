@@ -233,7 +233,7 @@ def test_apples_limit_on_threadgroup_memory(device):
 
 def test_apples_limit_on_inline_bytes(device):
     device, library = open_checked(device)
-    with pytest.raises(am.ArgumentError, match="4096|4 KB"):
+    with pytest.raises(am.ArgumentError, match=r"4096|4 KB"):
         library.pipeline("first_byte")(bytes(4097), device.zeros(1, "int32"), threads=1)
 
 

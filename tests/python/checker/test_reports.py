@@ -6,11 +6,11 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from child_process import run_python
 from typer.testing import CliRunner
 
 import anymetal as am
 from anymetal.cli import app
+from child_process import run_python
 
 pytestmark = pytest.mark.checks_kernels
 
