@@ -10,11 +10,11 @@
 
 namespace anymetal {
 
-/// The quantised formats are GGUF's. In Q8_0 and Q4_0, 32 weights of a row share a scale. In Q4_K and Q6_K 256 do, and
-/// each 32 or 16 of them have a small factor of their own.
-enum class WeightFormat : std::uint8_t { F32, F16, BF16, Q8_0, Q4_0, Q4_K, Q6_K };
+/// The quantised formats are GGUF's. In those that end in 0 or 1, 32 weights of a row share a scale, and with the 1
+/// an offset too. In those that end in K 256 do, and each 32 or 16 of them have a small factor of their own.
+enum class WeightFormat : std::uint8_t { F32, F16, BF16, Q8_0, Q4_0, Q4_K, Q6_K, Q4_1, Q5_0, Q5_1, Q5_K };
 
-/// "f32", "f16", "bf16", "q8_0", "q4_0", "q4_k" or "q6_k".
+/// In lower case, such as "bf16" or "q4_k".
 std::string_view name_of(WeightFormat format);
 /// In any letter case. Throws ArgumentError, listing the valid names.
 WeightFormat weight_format_from_name(std::string_view name);
@@ -28,7 +28,7 @@ std::int64_t block_weights(WeightFormat format);
 /// The bytes of one block, as a file stores it.
 std::size_t block_bytes(WeightFormat format);
 
-/// Convert between floats and whole blocks as files store them. Q8_0 and Q4_0 get the bytes that llama.cpp gives.
+/// Convert between floats and whole blocks as files store them. Blocks of 32 get the bytes that llama.cpp gives.
 /// `encode_weights` throws ArgumentError for a value that the format would turn into infinity or NaN.
 void encode_weights(std::span<const float> weights, WeightFormat format, std::span<std::byte> blocks);
 void decode_weights(std::span<const std::byte> blocks, WeightFormat format, std::span<float> weights);

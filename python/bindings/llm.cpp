@@ -1,6 +1,7 @@
 #include "anymetal/llm.h"
 
 #include <nanobind/ndarray.h>
+#include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/vector.h>
@@ -10,7 +11,10 @@
 
 #include "bindings.h"
 #include "convert.h"
+#include "interpreter.h"
+#include "models/files/gguf.h"
 #include "support/fail.h"
+#include "support/overloaded.h"
 
 namespace anymetal::python {
 namespace {
@@ -42,12 +46,51 @@ Logits to_array(std::vector<float> values, std::initializer_list<std::size_t> sh
   return {owned.release()->data(), shape, owner};
 }
 
-Model load_model(nb::handle path, nb::handle device, nb::handle quantize) {
+/// The exception itself waits in the thread's state.
+struct PythonHasRaised : std::exception {};
+
+Model load_model(nb::handle path, nb::handle device, nb::handle quantize, nb::handle on_progress) {
   const std::filesystem::path file = to_path(path, "path");
   const Device target = to_instance<Device>(device, "device");
   llm::LoadOptions options;
   if (!quantize.is_none()) options.quantize = weight_format_from_name(to_text(quantize, "quantize"));
-  return without_gil([&] { return Model::load(file, target, options); });
+  options.on_progress = [on_progress](std::size_t done, std::size_t total) {
+    bool has_raised = false;
+    with_python([&] {
+      has_raised = PyErr_CheckSignals() != 0;
+      if (has_raised || on_progress.is_none()) return;
+      PyObject* result = PyObject_CallFunction(on_progress.ptr(), "nn", done, total);
+      has_raised = result == nullptr;
+      Py_XDECREF(result);
+    });
+    if (has_raised) throw PythonHasRaised();
+  };
+  try {
+    return without_gil([&] { return Model::load(file, target, options); });
+  } catch (const PythonHasRaised&) {
+    throw nb::python_error();
+  }
+}
+
+nb::object from_setting(const llm::Metadata::Scalar& value) {
+  return std::visit(Overloaded{[](llm::Metadata::Skipped) { return nb::object(nb::none()); },
+                               [](const std::string& text) { return nb::object(nb::bytes(text.data(), text.size())); },
+                               [](auto number) { return nb::cast(number); }},
+                    value);
+}
+
+nb::dict read_gguf_settings(nb::handle path) {
+  const std::filesystem::path file = to_path(path, "path");
+  const llm::Metadata metadata = without_gil([&] { return llm::read_gguf_settings(file); });
+  nb::dict settings;
+  for (const auto& [key, value] : metadata.values()) {
+    nb::list elements;
+    const auto* list = std::get_if<llm::Metadata::List>(&value);
+    for (const auto& element : list != nullptr ? std::span(*list) : std::span<const llm::Metadata::Scalar>())
+      elements.append(from_setting(element));
+    settings[from_file_name(key)] = list != nullptr ? elements : from_setting(std::get<llm::Metadata::Scalar>(value));
+  }
+  return settings;
 }
 
 Context make_context(const Model& model, nb::handle capacity, nb::handle cache_dtype, nb::handle prefill_chunk,
@@ -91,6 +134,10 @@ void bind_config(nb::module_& module) {
       .def_ro("kv_heads", &Config::kv_heads)
       .def_ro("head_size", &Config::head_size)
       .def_ro("context_length", &Config::context_length)
+      .def_ro("sliding_window", &Config::sliding_window)
+      .def_ro("has_attention_bias", &Config::has_attention_bias)
+      .def_ro("has_head_norms", &Config::has_head_norms)
+      .def_ro("rope_gain", &Config::rope_gain)
       .def_ro("norm_epsilon", &Config::norm_epsilon)
       .def_ro("tied_embeddings", &Config::tied_embeddings)
       .def_ro("rope_frequencies", &Config::rope_frequencies, "Radians per position for each pair of a head.")
@@ -118,8 +165,10 @@ void bind_context(nb::module_& module) {
 void bind_llm(nb::module_& module) {
   bind_config(module);
   bind_context(module);
+  module.def("read_gguf_settings", read_gguf_settings, required("path"), "By key. Text comes as bytes.");
   nb::class_<Model>(module, "ModelWeights", nb::is_final(), "What anymetal.llm.Model wraps.")
-      .def_static("load", load_model, required("path"), required("device"), required("quantize"))
+      .def_static("load", load_model, required("path"), required("device"), required("quantize"),
+                  defaulted("on_progress"))
       .def_prop_ro("config", [](const Model& self) { return self.config(); })
       .def_prop_ro("device", &Model::device)
       .def_prop_ro("quantized", &Model::is_quantized)

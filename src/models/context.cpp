@@ -14,6 +14,12 @@ constexpr std::int64_t default_capacity = 4096;
 
 std::int64_t choose_capacity(const Config& config, const ContextOptions& options) {
   const std::int64_t capacity = options.capacity.value_or(std::min(default_capacity, config.context_length));
+  if (capacity > config.sliding_window.value_or(capacity)) {
+    fail<ArgumentError>(
+        "a context of {} tokens was asked for, but attention past this model's 'sliding_window' of {} is not "
+        "implemented",
+        capacity, *config.sliding_window);
+  }
   if (capacity < 1 || capacity > config.context_length) {
     fail<ArgumentError>("a context of {} tokens was asked for, but this model allows from 1 to {}", capacity,
                         config.context_length);

@@ -10,12 +10,13 @@ namespace anymetal::llm {
 
 Model Model::load(const std::filesystem::path& path, const Device& device, const LoadOptions& options) {
   if (options.quantize && !anymetal::is_quantized(*options.quantize)) {
-    fail<ArgumentError>("cannot quantize to {}: the choices are q4_k, q6_k, q4_0 and q8_0", name_of(*options.quantize));
+    fail<ArgumentError>("cannot quantize to {}: the choices are q4_k, q5_k, q6_k, q4_1, q5_0, q5_1, q4_0 and q8_0",
+                        name_of(*options.quantize));
   }
   std::error_code ignored;
   const Checkpoint checkpoint =
       std::filesystem::is_directory(path, ignored) ? checkpoint_from_hugging_face(path) : checkpoint_from_gguf(path);
-  Model model(std::make_shared<const Transformer>(checkpoint, device, options.quantize));
+  Model model(std::make_shared<const Transformer>(checkpoint, device, options));
   // The uploads have filled the staging pool, which running the model hardly uses.
   device.trim();
   return model;

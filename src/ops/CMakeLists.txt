@@ -30,6 +30,7 @@ anymetal_add_layer(ops
   matmul/matmul.cpp
   matmul/matmul_cpu.cpp
   matmul/matmul_cuda.cpp
+  norm/heads_cpu.cpp
   norm/norm.cpp
   norm/softmax.cpp
   norm/softmax_cpu.cpp

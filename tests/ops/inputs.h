@@ -9,7 +9,8 @@ namespace anymetal::testing {
 
 inline constexpr std::array weight_formats{WeightFormat::F32,  WeightFormat::F16,  WeightFormat::BF16,
                                            WeightFormat::Q8_0, WeightFormat::Q4_0, WeightFormat::Q4_K,
-                                           WeightFormat::Q6_K};
+                                           WeightFormat::Q6_K, WeightFormat::Q4_1, WeightFormat::Q5_0,
+                                           WeightFormat::Q5_1, WeightFormat::Q5_K};
 
 /// Seeded inputs for ops: two of these give the same values on any two devices.
 class Inputs {

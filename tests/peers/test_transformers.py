@@ -1,4 +1,4 @@
-"""Llama against Hugging Face transformers in float32.
+"""Each family against Hugging Face transformers in float32.
 
 The published model comes from the hub, or from the folder that ANYMETAL_TEST_MODEL names. The tests on random weights
 (`-k random`) need no network.
@@ -31,7 +31,16 @@ SMOLLM2_SHAPE = {
     "tie_word_embeddings": True,
 }
 SMALL_SHAPE = SMOLLM2_SHAPE | {"num_hidden_layers": 2, "vocab_size": 1000, "tie_word_embeddings": False}
+FAMILIES = {
+    "llama 2": ("llama", {"num_key_value_heads": 9}),
+    "llama 3": ("llama", {"rope_theta": 500000.0}),
+    "mistral": ("mistral", {"sliding_window": None}),
+    "mistral inside its window": ("mistral", {"sliding_window": 80, "head_dim": 32}),
+    "qwen2": ("qwen2", {"rope_theta": 1e6, "tie_word_embeddings": True}),
+    "qwen3": ("qwen3", {"head_dim": 128}),
+}
 ROPE_SCALINGS = {
+    "yarn": {"factor": 4.0, "original_max_position_embeddings": 512},
     "linear": {"factor": 4.0},
     "llama3": {"factor": 8.0, "low_freq_factor": 1.0, "high_freq_factor": 4.0, "original_max_position_embeddings": 64},
 }
@@ -55,11 +64,15 @@ def run_transformers(location, prompt):
     return Expected(location, prompt, ids[0, len(prompt) :].tolist(), model(ids).logits[0].numpy())
 
 
-def run_random_model(folder, **settings):
+def run_random_model(folder, family="llama", **settings):
     torch.manual_seed(0)
     # With the default range of weights, attention is nearly uniform and hides a wrong rotation.
-    config = transformers.LlamaConfig(initializer_range=0.05, **settings)
-    transformers.LlamaForCausalLM(config).to(torch.bfloat16).save_pretrained(folder, max_shard_size="100MB")
+    config = transformers.AutoConfig.for_model(family, initializer_range=0.05, **settings)
+    model = transformers.AutoModelForCausalLM.from_config(config)
+    for parameter in model.parameters():
+        if parameter.ndim == 1:  # Biases start as zeros, and norms as ones.
+            parameter.data += 0.3 * torch.randn_like(parameter)
+    model.to(torch.bfloat16).save_pretrained(folder, max_shard_size="100MB")
     return run_transformers(folder, np.random.default_rng(0).integers(0, config.vocab_size, 48).tolist())
 
 
@@ -115,3 +128,9 @@ def test_random_logits_and_greedy_tokens(random_weights, device):
 
 def test_random_with_rope_scaling(random_scaled, device):
     assert_matches(random_scaled, device)
+
+
+@pytest.mark.parametrize("name", FAMILIES)
+def test_random_family(name, tmp_path, device):
+    family, settings = FAMILIES[name]
+    assert_matches(run_random_model(tmp_path, family, **SMALL_SHAPE | settings), device)

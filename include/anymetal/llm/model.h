@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <filesystem>
+#include <functional>
 #include <memory>
 #include <optional>
 
@@ -15,14 +16,17 @@ class Transformer;
 
 struct LoadOptions {
   /// A quantised format. It applies to every matrix whose rows are whole blocks and which is not already as small.
-  /// Where rows are no multiple of 256, Q4_0 stands in for Q4_K, and Q8_0 for Q6_K.
+  /// Where rows are no multiple of 256, Q4_0 stands in for Q4_K, Q5_1 for Q5_K, and Q8_0 for Q6_K.
   std::optional<WeightFormat> quantize = {};
+  /// Is told after each tensor how many of the files' bytes are loaded. It may throw, which ends the load.
+  std::function<void(std::size_t done, std::size_t total)> on_progress = {};
 };
 
 /// A language model's weights on a device. It never changes, any thread may use it, and it is cheap to copy.
 class Model {
  public:
-  /// `path` is a GGUF file, or a folder with config.json and safetensors files. They may go once this returns.
+  /// `path` is a GGUF file, the first part of a split one, or a folder with config.json and safetensors files. They
+  /// may go once this returns.
   ///
   /// Throws ArgumentError if a file cannot be read, and FormatError if one is damaged or asks for something that is
   /// not implemented. Settings, names, types and shapes are all checked before any device memory is allocated.

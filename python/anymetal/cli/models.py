@@ -17,7 +17,7 @@ ModelArgument = Annotated[
     str, typer.Argument(metavar="MODEL", help="A GGUF file, a folder of safetensors files, or a hub id.")
 ]
 QuantizeOption = Annotated[
-    str | None, typer.Option(metavar="FORMAT", help="Quantise at load: q4_k, q6_k, q4_0 or q8_0.")
+    str | None, typer.Option(metavar="FORMAT", help="Quantise at load, such as to q4_k, q5_k, q4_0 or q8_0.")
 ]
 ThreadsOption = Annotated[int | None, typer.Option(min=1, help="CPU threads. Default: ANYMETAL_THREADS, or all.")]
 

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     import numpy as np
     from numpy.typing import NDArray
 
-QUANTIZATIONS = ("q4_k", "q6_k", "q4_0", "q8_0")
+QUANTIZATIONS = ("q4_k", "q5_k", "q6_k", "q4_1", "q5_0", "q5_1", "q4_0", "q8_0")
 
 
 class Model:
@@ -125,7 +125,7 @@ def load(
 ) -> Model:
     """Loads a Llama model from a GGUF file, a folder with config.json and safetensors files, or a hub id.
 
-    `quantize` is "q4_k", "q6_k", "q4_0" or "q8_0". `tokenizer` is a hub id or a folder; a GGUF file needs one for text.
+    `quantize` is one of QUANTIZATIONS. `tokenizer` is a hub id or a folder; a GGUF file needs one for text.
     """
     # Checked here as well as in the native loader, so that a slip costs no download.
     if quantize is not None and str(quantize).lower() not in QUANTIZATIONS:

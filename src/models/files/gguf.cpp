@@ -19,6 +19,8 @@ constexpr std::uint32_t max_rank = 4;
 constexpr int max_array_depth = 8;
 // Real files have tens of settings and at most thousands of tensors.
 constexpr std::uint64_t max_entries = std::uint64_t{1} << 20;
+// The largest tokenizers take about a million.
+constexpr std::uint64_t max_elements = std::uint64_t{1} << 23;
 
 // In the order of the specification.
 enum class ValueType : std::uint32_t { U8, I8, U16, I16, U32, I32, F32, Bool, String, Array, U64, I64, F64 };
@@ -36,10 +38,14 @@ constexpr auto tensor_types = std::to_array<TensorType>({
     {30, "BF16", WeightFormat::BF16},
     {8, "Q8_0", WeightFormat::Q8_0},
     {2, "Q4_0", WeightFormat::Q4_0},
+    {3, "Q4_1", WeightFormat::Q4_1},
+    {6, "Q5_0", WeightFormat::Q5_0},
+    {7, "Q5_1", WeightFormat::Q5_1},
     {12, "Q4_K", WeightFormat::Q4_K},
+    {13, "Q5_K", WeightFormat::Q5_K},
     {14, "Q6_K", WeightFormat::Q6_K},
     // clang-format off
-    {3, "Q4_1"}, {6, "Q5_0"}, {7, "Q5_1"}, {9, "Q8_1"}, {10, "Q2_K"}, {11, "Q3_K"}, {13, "Q5_K"}, {15, "Q8_K"},
+    {9, "Q8_1"}, {10, "Q2_K"}, {11, "Q3_K"}, {15, "Q8_K"},
     {16, "IQ2_XXS"}, {17, "IQ2_XS"}, {18, "IQ3_XXS"}, {19, "IQ1_S"}, {20, "IQ4_NL"}, {21, "IQ3_S"}, {22, "IQ2_S"},
     {23, "IQ4_XS"}, {24, "I8"}, {25, "I16"}, {26, "I32"}, {27, "I64"}, {28, "F64"}, {29, "IQ1_M"}, {34, "TQ1_0"},
     {35, "TQ2_0"}, {39, "MXFP4"}, {40, "NVFP4"}, {41, "Q1_0"}, {42, "Q2_0"}, {43, "F8_E4M3"},
@@ -118,6 +124,18 @@ class HeaderReader {
            static_cast<std::uint32_t>(type));
   }
 
+  Metadata::List list() {
+    const auto type = read<ValueType>();
+    Metadata::List elements;
+    const auto count = read<std::uint64_t>();
+    require_bytes(file_, offset_, count, "its header");
+    if (count > max_elements - kept_elements_) refuse(file_.path(), "its arrays hold over {} elements", max_elements);
+    kept_elements_ += count;
+    elements.reserve(count);
+    for (std::uint64_t i = 0; i < count; ++i) elements.push_back(value(type, 1));
+    return elements;
+  }
+
   TensorEntry tensor() {
     std::string name(string());
     const auto rank = read<std::uint32_t>();
@@ -147,13 +165,12 @@ class HeaderReader {
 
   const MappedFile& file_;
   std::uint64_t offset_ = 0;
+  std::uint64_t kept_elements_ = 0;
 };
 
-}  // namespace
-
-GgufFile read_gguf(const std::filesystem::path& path) {
-  const auto file = std::make_shared<const MappedFile>(path);
-  HeaderReader header(*file);
+/// Reads up to the list of tensors, and returns its length.
+std::uint64_t read_settings(HeaderReader& header, Metadata& metadata, bool keeps_arrays) {
+  const std::filesystem::path& path = metadata.file();
   if (const std::string_view start = header.bytes(magic.size()); start != magic) {
     refuse(path, "it starts with {}, so it is no GGUF file; for a safetensors model, name its folder", quote(start));
   }
@@ -162,14 +179,21 @@ GgufFile read_gguf(const std::filesystem::path& path) {
   }
   const std::uint64_t tensor_count = header.entry_count("tensors");
   const std::uint64_t setting_count = header.entry_count("settings");
-
-  GgufFile gguf{Metadata(path), TensorSet(path)};
   for (std::uint64_t i = 0; i < setting_count; ++i) {
     const std::string key(header.string());
-    gguf.metadata.add(key, header.value(header.read<ValueType>()));
+    const auto type = header.read<ValueType>();
+    metadata.add(key, keeps_arrays && type == ValueType::Array ? Metadata::Value(header.list()) : header.value(type));
   }
-  const auto alignment = static_cast<std::uint64_t>(gguf.metadata.count("general.alignment", default_alignment));
-  if (alignment % 8 != 0) gguf.metadata.refuse_value("general.alignment", "it must be a multiple of 8");
+  return tensor_count;
+}
+
+Metadata read_part(const std::filesystem::path& path, TensorSet& tensors) {
+  const auto file = std::make_shared<const MappedFile>(path);
+  HeaderReader header(*file);
+  Metadata metadata(path);
+  const std::uint64_t tensor_count = read_settings(header, metadata, /*keeps_arrays=*/false);
+  const auto alignment = static_cast<std::uint64_t>(metadata.count("general.alignment", default_alignment));
+  if (alignment % 8 != 0) metadata.refuse_value("general.alignment", "it must be a multiple of 8");
 
   std::vector<TensorEntry> entries;
   for (std::uint64_t i = 0; i < tensor_count; ++i) {
@@ -180,8 +204,50 @@ GgufFile read_gguf(const std::filesystem::path& path) {
     }
   }
   // A file with no tensors need not pad its header.
-  if (!entries.empty()) gguf.tensors.add(file, round_up(header.offset(), alignment), std::move(entries));
+  if (!entries.empty()) tensors.add(file, round_up(header.offset(), alignment), std::move(entries));
+  return metadata;
+}
+
+std::string part_suffix(std::int64_t index, std::int64_t parts) {
+  return fmt::format("-{:05}-of-{:05}.gguf", index + 1, parts);
+}
+
+void read_other_parts(GgufFile& gguf) {
+  const Metadata& first = gguf.metadata;
+  // Merging the parts leaves a count of 0.
+  const std::vector<std::int64_t> stated = first.indices("split.count", 100'000);
+  const std::int64_t parts = stated.empty() ? 1 : stated.front();
+  if (parts <= 1) return;
+  const std::string path = first.file().string();
+  const std::string suffix = part_suffix(0, parts);
+  if (first.indices("split.no", parts) != std::vector<std::int64_t>{0} || !path.ends_with(suffix)) {
+    first.refuse_value("split.count", fmt::format("it is not named as the first part, which ends in '{}'", suffix));
+  }
+  for (std::int64_t index = 1; index < parts; ++index) {
+    const Metadata part =
+        read_part(path.substr(0, path.size() - suffix.size()) + part_suffix(index, parts), gguf.tensors);
+    if (part.count("split.no") != index) part.refuse_value("split.no", fmt::format("its name calls for {}", index));
+    if (part.count("split.count") != parts)
+      part.refuse_value("split.count", fmt::format("the first part has {}", parts));
+  }
+}
+
+}  // namespace
+
+GgufFile read_gguf(const std::filesystem::path& path) {
+  TensorSet tensors(path);
+  Metadata metadata = read_part(path, tensors);
+  GgufFile gguf{std::move(metadata), std::move(tensors)};
+  read_other_parts(gguf);
   return gguf;
+}
+
+Metadata read_gguf_settings(const std::filesystem::path& path) {
+  const MappedFile file(path);
+  HeaderReader header(file);
+  Metadata metadata(path);
+  read_settings(header, metadata, /*keeps_arrays=*/true);
+  return metadata;
 }
 
 }  // namespace anymetal::llm

@@ -63,7 +63,9 @@ Metadata read_json_metadata(const std::filesystem::path& file) {
   for (const auto& [key, value] : object.items()) {
     if (value.is_object()) {
       metadata.add(key, to_section(value, file, key));
-    } else if (!value.is_null()) {
+    } else if (value.is_null()) {
+      metadata.add_null(key);
+    } else {
       metadata.add(key, to_value(value));
     }
   }

@@ -6,6 +6,7 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <set>
 #include <string>
 #include <string_view>
 #include <variant>
@@ -33,8 +34,13 @@ class Metadata {
   /// Throws FormatError for a key that is already there.
   void add(const std::string& key, Value value);
 
+  /// Such a key counts as missing, except to `is_null`.
+  void add_null(const std::string& key) { nulls_.insert(key); }
+
   const std::filesystem::path& file() const { return file_; }
   bool contains(std::string_view key) const { return values_.contains(key); }
+  bool is_null(std::string_view key) const { return nulls_.contains(key); }
+  const std::map<std::string, Value, std::less<>>& values() const { return values_; }
 
   /// From 1 to 2^31 - 1, so that the product of two cannot overflow.
   std::int64_t count(std::string_view key, std::optional<std::int64_t> fallback = {}) const;
@@ -65,6 +71,7 @@ class Metadata {
   std::filesystem::path file_;
   std::string prefix_;
   std::map<std::string, Value, std::less<>> values_;
+  std::set<std::string, std::less<>> nulls_;
 };
 
 }  // namespace anymetal::llm

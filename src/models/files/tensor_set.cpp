@@ -59,6 +59,12 @@ void TensorSet::add(const std::shared_ptr<const MappedFile>& file, std::uint64_t
   }
 }
 
+std::size_t TensorSet::bytes() const {
+  std::size_t total = 0;
+  for (const auto& [name, tensor] : tensors_) total += tensor.data.size();
+  return total;
+}
+
 const StoredTensor* TensorSet::find(const std::string& name) const {
   const auto found = tensors_.find(name);
   return found == tensors_.end() ? nullptr : &found->second;

@@ -18,7 +18,7 @@ namespace anymetal::llm {
 /// A tensor in a mapped file, which it keeps open. `data` lies inside the file and has the size of the shape.
 struct StoredTensor {
   std::string name;
-  WeightFormat format;
+  WeightFormat format = WeightFormat::F32;
   Shape shape;  // Row-major.
   std::span<const std::byte> data;
   std::shared_ptr<const MappedFile> file;
@@ -48,6 +48,9 @@ class TensorSet {
 
   /// Throws FormatError for entries that reach outside the file, overlap, or repeat a name.
   void add(const std::shared_ptr<const MappedFile>& file, std::uint64_t data_start, std::vector<TensorEntry> entries);
+
+  /// Of those that have not been taken.
+  std::size_t bytes() const;
 
   /// Null if there is no such tensor.
   const StoredTensor* find(const std::string& name) const;

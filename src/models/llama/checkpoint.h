@@ -16,6 +16,8 @@ template <class T>
 struct LayerParts {
   T attention_norm, query, key, value, attention_output;
   T feed_forward_norm, gate, up, down;
+  // Only where the Config says so.
+  T query_bias = {}, key_bias = {}, value_bias = {}, query_norm = {}, key_norm = {};
 };
 
 /// A Llama model in mapped files, all checked and none of it on a device yet.
@@ -25,6 +27,7 @@ struct Checkpoint {
   std::vector<LayerParts<StoredTensor>> layers;
   StoredTensor output_norm;
   std::optional<StoredTensor> output;  // None if the embeddings are tied.
+  std::size_t bytes = 0;               // Of all the tensors.
 };
 
 Checkpoint checkpoint_from_gguf(const std::filesystem::path& file);
@@ -40,11 +43,17 @@ struct TensorNames {
 
 /// How a kind of file names the settings that every kind has.
 struct SettingNames {
-  std::string_view hidden_size, feed_forward_size, layers, heads, kv_heads, head_size, context_length, norm_epsilon;
+  std::string hidden_size, feed_forward_size, layers, heads, kv_heads, head_size, context_length, norm_epsilon;
 };
 
 /// A config with those settings, checked against each other and against what the ops support.
-Config read_dimensions(const Metadata& metadata, const SettingNames& names);
+Config read_dimensions(const Metadata& metadata, std::string_view family, const SettingNames& names);
+
+/// The text under `key`. Throws FormatError unless it names a family that is implemented.
+std::string read_family(const Metadata& metadata, std::string_view key);
+
+/// Limits the context to a window, inside which sliding attention is plain attention.
+void limit_to_window(std::int64_t window, Config& config);
 
 /// Adds the token or tokens under `key`, if there are any, to `config.end_tokens`.
 void add_end_tokens(const Metadata& metadata, std::string_view key, Config& config);

@@ -9,16 +9,19 @@
 namespace anymetal::llm {
 namespace {
 
-constexpr SettingNames setting_names{
-    .hidden_size = "llama.embedding_length",
-    .feed_forward_size = "llama.feed_forward_length",
-    .layers = "llama.block_count",
-    .heads = "llama.attention.head_count",
-    .kv_heads = "llama.attention.head_count_kv",
-    .head_size = "llama.attention.key_length",
-    .context_length = "llama.context_length",
-    .norm_epsilon = "llama.attention.layer_norm_rms_epsilon",
-};
+// Most keys start with the architecture's name and a dot, which is `prefix` below.
+SettingNames gguf_setting_names(const std::string& prefix) {
+  return {
+      .hidden_size = prefix + "embedding_length",
+      .feed_forward_size = prefix + "feed_forward_length",
+      .layers = prefix + "block_count",
+      .heads = prefix + "attention.head_count",
+      .kv_heads = prefix + "attention.head_count_kv",
+      .head_size = prefix + "attention.key_length",
+      .context_length = prefix + "context_length",
+      .norm_epsilon = prefix + "attention.layer_norm_rms_epsilon",
+  };
+}
 
 constexpr TensorNames tensor_names{
     .embedding = "token_embd.weight",
@@ -33,75 +36,80 @@ constexpr TensorNames tensor_names{
               .feed_forward_norm = "ffn_norm.weight",
               .gate = "ffn_gate.weight",
               .up = "ffn_up.weight",
-              .down = "ffn_down.weight"},
+              .down = "ffn_down.weight",
+              .query_bias = "attn_q.bias",
+              .key_bias = "attn_k.bias",
+              .value_bias = "attn_v.bias",
+              .query_norm = "attn_q_norm.weight",
+              .key_norm = "attn_k_norm.weight"},
 };
 
 // Any key of the architecture's namespace may change the maths, so one that is not known is refused.
-void refuse_unimplemented(const Metadata& metadata, const Config& config) {
-  metadata.allow_value("llama.expert_count", 0);
-  metadata.allow_value("llama.expert_used_count", 0);
-  metadata.allow_value("llama.attention.causal", true);
-  metadata.allow_value("llama.attention.value_length", config.head_size);
-  metadata.allow_value("llama.rope.dimension_count", config.head_size);
-  metadata.allow_keys("llama.", {"attention.causal",
-                                 "attention.head_count",
-                                 "attention.head_count_kv",
-                                 "attention.key_length",
-                                 "attention.layer_norm_rms_epsilon",
-                                 "attention.value_length",
-                                 "block_count",
-                                 "context_length",
-                                 "embedding_length",
-                                 "expert_count",
-                                 "expert_used_count",
-                                 "feed_forward_length",
-                                 "rope.dimension_count",
-                                 "rope.freq_base",
-                                 "rope.scale_linear",
-                                 "rope.scaling.factor",
-                                 "rope.scaling.finetuned",
-                                 "rope.scaling.original_context_length",
-                                 "rope.scaling.type",
-                                 "vocab_size"});
+void refuse_unimplemented(const Metadata& metadata, const std::string& prefix, const Config& config) {
+  metadata.allow_value(prefix + "expert_count", 0);
+  metadata.allow_value(prefix + "expert_used_count", 0);
+  metadata.allow_value(prefix + "attention.causal", true);
+  metadata.allow_value(prefix + "attention.value_length", config.head_size);
+  metadata.allow_value(prefix + "rope.dimension_count", config.head_size);
+  metadata.allow_keys(prefix, {"attention.causal",
+                               "attention.head_count",
+                               "attention.head_count_kv",
+                               "attention.key_length",
+                               "attention.layer_norm_rms_epsilon",
+                               "attention.value_length",
+                               "block_count",
+                               "context_length",
+                               "embedding_length",
+                               "expert_count",
+                               "expert_used_count",
+                               "feed_forward_length",
+                               "rope.dimension_count",
+                               "rope.freq_base",
+                               "rope.scale_linear",
+                               "rope.scaling.factor",
+                               "rope.scaling.finetuned",
+                               "rope.scaling.original_context_length",
+                               "rope.scaling.type",
+                               "vocab_size"});
 }
 
 // Many files state the size only as the embedding table's height.
-std::int64_t read_vocabulary_size(const GgufFile& gguf) {
+std::int64_t read_vocabulary_size(const GgufFile& gguf, const std::string& prefix) {
   const StoredTensor* table = gguf.tensors.find(std::string(tensor_names.embedding));
   if (table == nullptr || table->shape.size() != 2 || table->shape[0] < 1 ||
       table->shape[0] > std::numeric_limits<Token>::max()) {
     refuse(gguf.metadata.file(), "tensor '{}' is missing or is no table of embeddings", tensor_names.embedding);
   }
-  return gguf.metadata.count("llama.vocab_size", table->shape[0]);
+  return gguf.metadata.count(prefix + "vocab_size", table->shape[0]);
 }
 
-double read_linear_scaling(const Metadata& metadata) {
-  const std::string type = metadata.text("llama.rope.scaling.type", "linear");
-  if (type != "linear" && type != "none") {
-    metadata.refuse_value("llama.rope.scaling.type", "only 'none' and 'linear' are implemented");
+void read_rope(GgufFile& gguf, const std::string& prefix, Config& config) {
+  const Metadata& metadata = gguf.metadata;
+  const std::string type = metadata.text(prefix + "rope.scaling.type", "linear");
+  if (type != "linear" && type != "none" && type != "yarn") {
+    metadata.refuse_value(prefix + "rope.scaling.type", "only 'none', 'linear' and 'yarn' are implemented");
   }
-  const std::string_view key =
-      metadata.contains("llama.rope.scaling.factor") ? "llama.rope.scaling.factor" : "llama.rope.scale_linear";
+  const std::string key =
+      metadata.contains(prefix + "rope.scaling.factor") ? prefix + "rope.scaling.factor" : prefix + "rope.scale_linear";
   const double factor = metadata.number(key, 1.0);
   if (type == "none" && factor != 1) metadata.refuse_value(key, "the scaling type is 'none'");
-  return factor;
-}
-
-std::vector<double> read_rope_frequencies(GgufFile& gguf, std::int64_t head_size) {
-  const double base = gguf.metadata.number("llama.rope.freq_base", 10000.0);
-  std::vector<double> frequencies = rope_frequencies(head_size, base, read_linear_scaling(gguf.metadata));
+  const double base = metadata.number(prefix + "rope.freq_base", 10000.0);
+  config.rope_frequencies = rope_frequencies(config.head_size, base, factor);
+  if (type == "yarn") {
+    YarnScaling{factor, metadata.number(prefix + "rope.scaling.original_context_length", config.context_length)}.apply(
+        base, config);
+  }
 
   // This is how converters store Llama 3.1's scaling.
   const std::string name = "rope_freqs.weight";
-  if (gguf.tensors.find(name) == nullptr) return frequencies;
-  const std::vector<float> divisors = gguf.tensors.take(name, {head_size / 2}).to_floats();
+  if (gguf.tensors.find(name) == nullptr) return;
+  const std::vector<float> divisors = gguf.tensors.take(name, {config.head_size / 2}).to_floats();
   for (std::size_t i = 0; i < divisors.size(); ++i) {
     if (!std::isfinite(divisors[i]) || divisors[i] <= 0) {
       refuse(gguf.metadata.file(), "tensor '{}' holds {}, but its factors must be positive", name, divisors[i]);
     }
-    frequencies[i] /= divisors[i];
+    config.rope_frequencies[i] /= divisors[i];
   }
-  return frequencies;
 }
 
 }  // namespace
@@ -109,16 +117,15 @@ std::vector<double> read_rope_frequencies(GgufFile& gguf, std::int64_t head_size
 Checkpoint checkpoint_from_gguf(const std::filesystem::path& file) {
   GgufFile gguf = read_gguf(file);
   const Metadata& metadata = gguf.metadata;
-  if (metadata.contains("split.no")) metadata.allow_value("split.count", 1);
-  if (metadata.text("general.architecture") != "llama") {
-    metadata.refuse_value("general.architecture", "only 'llama' is implemented");
-  }
+  const std::string family = read_family(metadata, "general.architecture");
+  const std::string prefix = family + ".";
 
-  Config config = read_dimensions(metadata, setting_names);
-  config.rope_pairs = RopePairs::Adjacent;
-  config.rope_frequencies = read_rope_frequencies(gguf, config.head_size);
-  refuse_unimplemented(metadata, config);
-  config.vocabulary_size = read_vocabulary_size(gguf);
+  Config config = read_dimensions(metadata, family, gguf_setting_names(prefix));
+  // Converters reorder the rows of queries and keys for some families only.
+  config.rope_pairs = family.starts_with("qwen") ? RopePairs::Halves : RopePairs::Adjacent;
+  read_rope(gguf, prefix, config);
+  refuse_unimplemented(metadata, prefix, config);
+  config.vocabulary_size = read_vocabulary_size(gguf, prefix);
   config.tied_embeddings = gguf.tensors.find(std::string(tensor_names.output)) == nullptr;
   for (const std::string_view end : {"eos", "eot", "eom"}) {
     add_end_tokens(metadata, fmt::format("tokenizer.ggml.{}_token_id", end), config);

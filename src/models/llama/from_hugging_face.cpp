@@ -1,3 +1,4 @@
+#include <cctype>
 #include <cstring>
 
 #include "models/files/json.h"
@@ -11,16 +12,18 @@ namespace {
 
 using namespace std::string_literals;
 
-constexpr SettingNames setting_names{
-    .hidden_size = "hidden_size",
-    .feed_forward_size = "intermediate_size",
-    .layers = "num_hidden_layers",
-    .heads = "num_attention_heads",
-    .kv_heads = "num_key_value_heads",
-    .head_size = "head_dim",
-    .context_length = "max_position_embeddings",
-    .norm_epsilon = "rms_norm_eps",
-};
+SettingNames json_setting_names() {
+  return {
+      .hidden_size = "hidden_size",
+      .feed_forward_size = "intermediate_size",
+      .layers = "num_hidden_layers",
+      .heads = "num_attention_heads",
+      .kv_heads = "num_key_value_heads",
+      .head_size = "head_dim",
+      .context_length = "max_position_embeddings",
+      .norm_epsilon = "rms_norm_eps",
+  };
+}
 
 constexpr TensorNames tensor_names{
     .embedding = "model.embed_tokens.weight",
@@ -35,23 +38,46 @@ constexpr TensorNames tensor_names{
               .feed_forward_norm = "post_attention_layernorm.weight",
               .gate = "mlp.gate_proj.weight",
               .up = "mlp.up_proj.weight",
-              .down = "mlp.down_proj.weight"},
+              .down = "mlp.down_proj.weight",
+              .query_bias = "self_attn.q_proj.bias",
+              .key_bias = "self_attn.k_proj.bias",
+              .value_bias = "self_attn.v_proj.bias",
+              .query_norm = "self_attn.q_norm.weight",
+              .key_norm = "self_attn.k_norm.weight"},
 };
 
 // Training tools leave all sorts of keys in config.json, so this lists those that change the maths.
-void refuse_unimplemented(const Metadata& settings) {
-  if (settings.text("model_type") != "llama") settings.refuse_value("model_type", "only 'llama' is implemented");
-  settings.allow_value("architectures", "LlamaForCausalLM"s);
+void refuse_unimplemented(const Metadata& settings, const std::string& family) {
+  settings.allow_value("architectures",
+                       fmt::format("{}{}ForCausalLM", static_cast<char>(std::toupper(family[0])), family.substr(1)));
   settings.allow_value("hidden_act", "silu"s);
-  settings.allow_value("layer_types", "full_attention"s);
-  settings.allow_value("attention_bias", false);
+  settings.allow_value("attention_bias", family == "qwen2");
   settings.allow_value("mlp_bias", false);
   settings.allow_value("is_causal", true);
   settings.allow_value("rope_interleaved", false);
   settings.allow_value("partial_rotary_factor", 1);
-  settings.forbid("sliding_window");
+  settings.forbid("dual_chunk_attention_config");
+  settings.allow_value("use_mrope", false);
   settings.forbid("quantization_config");
   settings.forbid("auto_map");  // It replaces the model with the repository's own code.
+}
+
+void read_sliding_window(const Metadata& settings, std::string_view family, Config& config) {
+  if (family == "llama") settings.forbid("sliding_window");
+  const bool slides = family == "mistral" || (family != "llama" && settings.flag("use_sliding_window", false));
+  if (!slides || settings.is_null("sliding_window")) return settings.allow_value("layer_types", "full_attention"s);
+  limit_to_window(settings.count("sliding_window", 4096), config);
+}
+
+YarnScaling read_yarn_scaling(const Metadata& rope, const Config& config) {
+  rope.allow_keys("", {"attention_factor", "beta_fast", "beta_slow", "factor", "original_max_position_embeddings",
+                       "partial_rotary_factor", "rope_theta", "rope_type", "truncate", "type"});
+  rope.allow_value("truncate", true);
+  return {.factor = rope.number("factor"),
+          .original_context_length = rope.number("original_max_position_embeddings", config.context_length),
+          .low_turns = rope.number("beta_slow", 1),
+          .high_turns = rope.number("beta_fast", 32),
+          .gain = rope.contains("attention_factor") ? std::optional(rope.number("attention_factor")) : std::nullopt};
 }
 
 Llama3Scaling read_llama3_scaling(const Metadata& rope) {
@@ -67,39 +93,45 @@ Llama3Scaling read_llama3_scaling(const Metadata& rope) {
   return scaling;
 }
 
-std::vector<double> read_rope_section(const Metadata& rope, std::int64_t head_size, double outer_base) {
+/// Returns the config with that section's rotation.
+Config with_rope_section(const Metadata& rope, Config config, double outer_base) {
   const std::string_view type_key = rope.contains("type") && !rope.contains("rope_type") ? "type" : "rope_type";
   const std::string type = rope.text(type_key, "default");
-  if (type != "default" && type != "linear" && type != "llama3") {
-    rope.refuse_value(type_key, "only 'default', 'linear' and 'llama3' are implemented");
+  if (type != "default" && type != "linear" && type != "llama3" && type != "yarn") {
+    rope.refuse_value(type_key, "only 'default', 'linear', 'llama3' and 'yarn' are implemented");
+  }
+  rope.allow_value("partial_rotary_factor", 1);
+  const double base = rope.number("rope_theta", outer_base);
+  if (type == "yarn") {
+    read_yarn_scaling(rope, config).apply(base, config);
+    return config;
   }
   rope.allow_keys("", {"factor", "high_freq_factor", "low_freq_factor", "original_max_position_embeddings",
                        "partial_rotary_factor", "rope_theta", "rope_type", "type"});
-  rope.allow_value("partial_rotary_factor", 1);
   if (type == "default" && rope.number("factor", 1.0) != 1) rope.refuse_value("factor", "no scaling type is named");
-
-  const double base = rope.number("rope_theta", outer_base);
-  std::vector<double> frequencies = rope_frequencies(head_size, base, type == "linear" ? rope.number("factor") : 1);
-  if (type == "llama3") read_llama3_scaling(rope).apply(frequencies);
-  return frequencies;
+  config.rope_frequencies = rope_frequencies(config.head_size, base, type == "linear" ? rope.number("factor") : 1);
+  if (type == "llama3") read_llama3_scaling(rope).apply(config.rope_frequencies);
+  return config;
 }
 
 // Up to version 4, transformers wrote `rope_theta` and `rope_scaling`. Version 5 writes both in `rope_parameters`.
-std::vector<double> read_rope_frequencies(const Metadata& settings, std::int64_t head_size) {
+Config with_rope(const Metadata& settings, Config config) {
   const double base = settings.number("rope_theta", 10000.0);
+  config.rope_pairs = RopePairs::Halves;
+  config.rope_frequencies = rope_frequencies(config.head_size, base);
   const Metadata* scaling = settings.section("rope_scaling");
   const Metadata* parameters = settings.section("rope_parameters");
-  if (parameters == nullptr) {
-    return scaling != nullptr ? read_rope_section(*scaling, head_size, base) : rope_frequencies(head_size, base);
-  }
+  if (parameters == nullptr) return scaling != nullptr ? with_rope_section(*scaling, config, base) : config;
   if (settings.contains("rope_theta") && parameters->number("rope_theta", base) != base) {
     settings.refuse_value("rope_theta", "'rope_parameters' says otherwise");
   }
-  std::vector<double> frequencies = read_rope_section(*parameters, head_size, base);
-  if (scaling != nullptr && read_rope_section(*scaling, head_size, base) != frequencies) {
+  Config result = with_rope_section(*parameters, config, base);
+  if (scaling == nullptr) return result;
+  const Config other = with_rope_section(*scaling, config, base);
+  if (other.rope_frequencies != result.rope_frequencies || other.rope_gain != result.rope_gain) {
     settings.refuse_value("rope_scaling", "'rope_parameters' says otherwise");
   }
-  return frequencies;
+  return result;
 }
 
 // Some checkpoints store a tied matrix twice. If the two differ, versions of transformers disagree on which counts.
@@ -128,13 +160,13 @@ void discard_saved_frequencies(TensorSet& tensors) {
 
 Checkpoint checkpoint_from_hugging_face(const std::filesystem::path& folder) {
   const Metadata settings = read_json_metadata(folder / "config.json");
-  refuse_unimplemented(settings);
+  const std::string family = read_family(settings, "model_type");
+  refuse_unimplemented(settings, family);
 
-  Config config = read_dimensions(settings, setting_names);
+  Config config = with_rope(settings, read_dimensions(settings, family, json_setting_names()));
+  read_sliding_window(settings, family, config);
   config.vocabulary_size = settings.count("vocab_size");
   config.tied_embeddings = settings.flag("tie_word_embeddings", false);
-  config.rope_pairs = RopePairs::Halves;
-  config.rope_frequencies = read_rope_frequencies(settings, config.head_size);
   add_end_tokens(settings, "eos_token_id", config);
   std::error_code ignored;
   if (const auto generation = folder / "generation_config.json"; std::filesystem::exists(generation, ignored)) {

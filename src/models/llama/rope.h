@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -19,6 +20,18 @@ struct Llama3Scaling {
   double original_context_length;
 
   void apply(std::span<double> frequencies) const;
+};
+
+/// YaRN does likewise, but blends by a pair's index, and makes the scores sharper.
+struct YarnScaling {
+  double factor;
+  double original_context_length;
+  double low_turns = 1;
+  double high_turns = 32;
+  std::optional<double> gain = {};  // By default it follows from the factor.
+
+  /// Sets the frequencies and the gain, and lengthens the context.
+  void apply(double base, Config& config) const;
 };
 
 /// The frozen table for positions below `capacity`.

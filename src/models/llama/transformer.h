@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "anymetal/llm/config.h"
+#include "anymetal/llm/model.h"
 #include "anymetal/ops.h"
 #include "models/llama/checkpoint.h"
 
@@ -20,7 +21,7 @@ struct AttentionState {
 /// Llama's weights on a device, and its forward pass. The ops run eagerly or join a trace, as the caller decides.
 class Transformer {
  public:
-  Transformer(const Checkpoint& checkpoint, const Device& device, std::optional<WeightFormat> quantize);
+  Transformer(const Checkpoint& checkpoint, const Device& device, const LoadOptions& options);
 
   const Config& config() const { return config_; }
   Device device() const { return embedding_.device(); }
@@ -41,6 +42,8 @@ class Transformer {
   struct Layer {
     RmsNorm attention_norm;
     std::vector<WeightMatrix> query_key_value;  // In that order, stacked as far as their formats agree.
+    std::optional<Tensor> bias;                 // Of all their rows.
+    std::vector<RmsNorm> head_norms;            // None, or that of the queries and that of the keys.
     WeightMatrix attention_output;
     RmsNorm feed_forward_norm;
     WeightMatrix gate;
@@ -49,7 +52,7 @@ class Transformer {
   };
   class Loader;
 
-  Transformer(const Checkpoint& checkpoint, const Loader& loader);
+  Transformer(const Checkpoint& checkpoint, Loader&& loader);
   Tensor attend(const Layer& layer, const Tensor& x, const Tensor& position, const Rope& rope,
                 const KvCache& cache) const;
 

@@ -22,7 +22,8 @@ inline constexpr IntTag ints;
 /// For Q4_0 and Q8_0, the result is too large by `bias` times the sum of the token's levels.
 template <WeightFormat format>
 struct BlockSum {
-  static constexpr bool is_q4 = format == WeightFormat::Q4_0 || format == WeightFormat::Q4_K;
+  static constexpr bool is_q4 =
+      format == WeightFormat::Q4_0 || format == WeightFormat::Q4_1 || format == WeightFormat::Q4_K;
   static constexpr bool is_signed = format == WeightFormat::Q8_0;
 
 #if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX3_DL

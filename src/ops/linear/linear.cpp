@@ -76,6 +76,15 @@ std::optional<Tensor> as_dense_floats(const std::optional<Tensor>& tensor) {
   return tensor ? std::optional(contiguous(ops::as_type(*tensor, DType::Float32))) : std::nullopt;
 }
 
+/// A bias is a residual that repeats one row. Spelling that out would take a kernel, which needs a compiler.
+std::optional<Tensor> residual_for(const WeightMatrix& weights, const LinearOptions& options) {
+  const std::optional<Tensor>& residual = options.residual;
+  const bool is_bias = residual && residual->rank() == 2 && residual->strides()[0] == 0;
+  const bool is_native = ops::is_tuned_for(weights.device(), backend::Kind::Cpu) &&
+                         (!options.gate || options.gate->format() == weights.format());
+  return as_dense_floats(is_bias && is_native ? residual->slice(0, 0, 1) : residual);
+}
+
 }  // namespace
 
 Tensor linear(const Tensor& x, const WeightMatrix& weights, const LinearOptions& options, const Out& out) {
@@ -101,7 +110,7 @@ Tensor linear(const Tensor& x, const WeightMatrix& weights, const LinearOptions&
       .weights = weights,
       .gate = options.gate,
       .norm_weight = as_dense_floats(norm_weight),
-      .residual = as_dense_floats(options.residual),
+      .residual = residual_for(weights, options),
       .out = products.reshape({tokens, -1}),
       .arguments = {tokens, static_cast<unsigned>(weights.rows()), static_cast<unsigned>(weights.columns()),
                     options.norm ? options.norm->epsilon : 0.0F}};

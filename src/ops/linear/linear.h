@@ -15,6 +15,7 @@ struct LinearProblem {
   WeightMatrix weights;
   std::optional<WeightMatrix> gate;
   std::optional<Tensor> norm_weight;
+  /// On the tuned CPU it may be one row, which every token gets.
   std::optional<Tensor> residual;
   Tensor out;
   LinearArguments arguments;
@@ -25,6 +26,10 @@ struct LinearProblem {
 
   /// In the order that linear.metal and matvec.cu take them.
   std::vector<Operand> operands() const;
+};
+
+struct CpuLinearArguments : LinearArguments {
+  bool has_bias;
 };
 
 bool emit_cpu_linear(const LinearProblem& problem);

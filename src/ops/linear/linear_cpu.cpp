@@ -13,6 +13,7 @@
 #include <hwy/foreach_target.h>
 
 #include "ops/linear/dot_cpu-inl.h"
+#include "ops/linear/offset_dot_cpu-inl.h"
 #include "ops/linear/super_dot_cpu-inl.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -36,11 +37,12 @@ class Linear {
  public:
   using Staged = typename Dot::Staged;
 
-  Linear(const cpu::NativeContext& context, const WeightLayout& layout, const LinearArguments& arguments)
+  Linear(const cpu::NativeContext& context, const WeightLayout& layout, const CpuLinearArguments& arguments)
       : context_(context),
         tokens_(arguments.tokens),
         rows_(arguments.rows),
         columns_(arguments.columns),
+        residual_step_(arguments.has_bias ? 0 : rows_),
         epsilon_(arguments.epsilon),
         panel_value_bytes_(layout.panel_value_bytes()),
         panel_scale_bytes_(layout.panel_scale_bytes()),
@@ -119,26 +121,27 @@ class Linear {
       products(2, row, token, gates);
       for (int t = 0; t < tokens; ++t) results[t] = hn::Mul(results[t], silu(gates[t]));
     }
-    for (int t = 0; t < tokens; ++t) store(results[t], (token + t) * rows_ + row, rows_ - row);
+    for (int t = 0; t < tokens; ++t) store(results[t], token + t, row);
   }
 
-  HWY_INLINE void store(Floats results, std::int64_t index, std::int64_t rows_left) const {
+  HWY_INLINE void store(Floats results, std::int64_t token, std::int64_t row) const {
     const float* residual = context_.address<float>(6);
-    float* out = context_.address<float>(7);
-    if (rows_left >= lanes) {
-      hn::StoreU(residual != nullptr ? hn::Add(results, load_floats(residual + index)) : results, floats, out + index);
+    if (residual != nullptr) residual += token * residual_step_ + row;
+    float* out = context_.address<float>(7) + token * rows_ + row;
+    if (rows_ - row >= lanes) {
+      hn::StoreU(residual != nullptr ? hn::Add(results, load_floats(residual)) : results, floats, out);
       return;
     }
     float values[lanes];
     hn::StoreU(results, floats, values);
-    for (std::int64_t i = 0; i < rows_left; ++i)
-      out[index + i] = values[i] + (residual != nullptr ? residual[index + i] : 0);
+    for (std::int64_t i = 0; i < rows_ - row; ++i) out[i] = values[i] + (residual != nullptr ? residual[i] : 0);
   }
 
   const cpu::NativeContext& context_;
   std::int64_t tokens_;
   std::int64_t rows_;
   std::int64_t columns_;
+  std::int64_t residual_step_;
   float epsilon_;
   std::size_t panel_value_bytes_;
   std::size_t panel_scale_bytes_;
@@ -147,7 +150,7 @@ class Linear {
 };
 
 template <class Dot>
-void run_with(const cpu::NativeContext& context, const WeightLayout& layout, const LinearArguments& arguments) {
+void run_with(const cpu::NativeContext& context, const WeightLayout& layout, const CpuLinearArguments& arguments) {
   Linear<Dot> linear(context, layout, arguments);
   context.pool.parallel_ranges(arguments.tokens,
                                [&](std::int64_t begin, std::int64_t end) { linear.stage(begin, end); });
@@ -157,7 +160,7 @@ void run_with(const cpu::NativeContext& context, const WeightLayout& layout, con
 
 }  // namespace
 
-void run_linear(const cpu::NativeContext& context, const WeightLayout& layout, const LinearArguments& arguments) {
+void run_linear(const cpu::NativeContext& context, const WeightLayout& layout, const CpuLinearArguments& arguments) {
   switch (layout.format) {
     case WeightFormat::F32:
       return run_with<DenseDot<float>>(context, layout, arguments);
@@ -169,8 +172,16 @@ void run_linear(const cpu::NativeContext& context, const WeightLayout& layout, c
       return run_with<QuantizedDot<WeightFormat::Q8_0>>(context, layout, arguments);
     case WeightFormat::Q4_0:
       return run_with<QuantizedDot<WeightFormat::Q4_0>>(context, layout, arguments);
+    case WeightFormat::Q4_1:
+      return run_with<OffsetDot<WeightFormat::Q4_1>>(context, layout, arguments);
+    case WeightFormat::Q5_0:
+      return run_with<OffsetDot<WeightFormat::Q5_0>>(context, layout, arguments);
+    case WeightFormat::Q5_1:
+      return run_with<OffsetDot<WeightFormat::Q5_1>>(context, layout, arguments);
     case WeightFormat::Q4_K:
-      return run_with<Q4KDot>(context, layout, arguments);
+      return run_with<OffsetDot<WeightFormat::Q4_K>>(context, layout, arguments);
+    case WeightFormat::Q5_K:
+      return run_with<OffsetDot<WeightFormat::Q5_K>>(context, layout, arguments);
     case WeightFormat::Q6_K:
       return run_with<Q6KDot>(context, layout, arguments);
   }
@@ -196,9 +207,10 @@ bool emit_cpu_linear(const LinearProblem& problem) {
        {problem.x},
        {problem.residual},
        {problem.out, Access::ReadWrite}},
-      [layout = WeightLayout::of(problem.weights), arguments = problem.arguments](const cpu::NativeContext& context) {
-        HWY_DYNAMIC_DISPATCH(run_linear)(context, layout, arguments);
-      });
+      [layout = WeightLayout::of(problem.weights),
+       arguments =
+           CpuLinearArguments{problem.arguments, problem.residual && problem.residual->size() < problem.out.size()}](
+          const cpu::NativeContext& context) { HWY_DYNAMIC_DISPATCH(run_linear)(context, layout, arguments); });
   return true;
 }
 

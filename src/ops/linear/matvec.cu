@@ -10,7 +10,7 @@ constexpr int threads = 32 * WARPS;
 
 // A step has up to four 16-byte loads in flight per lane, and the next step's are issued before it is summed.
 constexpr int row_chunks = (row_items + 31) / 32;
-constexpr int most_step_chunks = (format == q8_0 || has_super_blocks ? 2 : 4) / matrices;
+constexpr int most_step_chunks = (format == q8_0 || has_super_blocks || has_fifth_bits ? 2 : 4) / matrices;
 constexpr int step_chunks = row_chunks < most_step_chunks ? row_chunks : most_step_chunks;
 constexpr int row_steps = (row_chunks + step_chunks - 1) / step_chunks;
 

@@ -4,17 +4,22 @@
 
 #include "common/cuda_device.cuh"
 
-enum Format { f32, f16, bf16, q8_0, q4_0, q4_k, q6_k };
+enum Format { f32, f16, bf16, q8_0, q4_0, q4_k, q6_k, q4_1, q5_0, q5_1, q5_k };
 constexpr Format format = Format(FORMAT);
 constexpr bool quantized = format >= q8_0;
-constexpr bool has_super_blocks = format >= q4_k;
+constexpr bool has_super_blocks = format == q4_k || format == q5_k || format == q6_k;
+constexpr bool has_fifth_bits = format == q5_0 || format == q5_1 || format == q5_k;
+constexpr bool has_offsets = format == q4_1 || format == q5_1 || format == q4_k || format == q5_k;
 
 // An item is what a lane takes at a time: 32 quantised weights, or 16 bytes of plain ones.
 constexpr int item_weights = quantized ? 32 : format == f32 ? 4 : 8;
 constexpr int row_items = COLUMNS / item_weights;
 constexpr int row_vectors = format == q8_0 ? 2 * row_items : format == q6_k ? row_items / 8 * 12 : row_items;
-constexpr int super_block_scales = format == q4_k ? 10 : 9;
-constexpr int row_scales = has_super_blocks ? row_items / 8 * super_block_scales : row_items;
+constexpr int block_items = has_super_blocks ? 8 : 1;
+constexpr int factors_at = has_offsets ? 2 : 1;
+constexpr int fifth_bits_at = factors_at + (has_super_blocks ? 8 : 0);
+constexpr int block_scales = fifth_bits_at + (has_fifth_bits ? 2 * block_items : 0);
+constexpr int row_scales = row_items / block_items * block_scales;
 
 struct Matrix {
   const uint4* values;
@@ -23,7 +28,7 @@ struct Matrix {
 
 struct Item {
   uint4 values;
-  uint4 more_values;  // The second half of Q8_0, or the high bits of Q6_K.
+  uint4 more_values;  // The second half of Q8_0, or the levels' high bits.
   uint scales;
   ushort factors;
 };
@@ -40,7 +45,7 @@ __device__ inline uint4 load_once(const uint4* address) {
   return value;
 }
 
-// weights/super_block.h has the order of the parts of Q4_K and Q6_K.
+// weights/super_block.h has the order of the parts of a super block.
 __device__ inline Item load_item(Matrix matrix, uint row, int item) {
   const uint4* values = matrix.values + size_t(row) * row_vectors;
   const ushort* scales = matrix.scales + size_t(row) * row_scales;
@@ -57,12 +62,14 @@ __device__ inline Item load_item(Matrix matrix, uint row, int item) {
   } else {
     loaded.values = load_once(values + item);
   }
-  if (has_super_blocks) {
-    scales += item / 8 * super_block_scales;
-    loaded.scales = format == q4_k ? __ldg(reinterpret_cast<const uint*>(scales)) : __ldg(scales);
-    loaded.factors = __ldg(scales + super_block_scales - 8 + item % 8);
-  } else if (quantized) {
-    loaded.scales = __ldg(scales + item);
+  if (!quantized) return loaded;
+  scales += item / block_items * block_scales;
+  loaded.scales = has_offsets ? __ldg(reinterpret_cast<const uint*>(scales)) : __ldg(scales);
+  if (has_super_blocks) loaded.factors = __ldg(scales + factors_at + item % 8);
+  if (has_fifth_bits) {
+    const ushort* bits = scales + fifth_bits_at + item % block_items * 2;
+    loaded.more_values.x =
+        has_offsets ? __ldg(reinterpret_cast<const uint*>(bits)) : __ldg(bits) | uint(__ldg(bits + 1)) << 16;
   }
   return loaded;
 }
@@ -82,8 +89,9 @@ __device__ inline void stage_quantized(float4 value, int quad, bool in_range) {
   if (!in_range) return;
   const int block = quad / 8;
   reinterpret_cast<int*>(staged + quad % 8 / 4 * row_items + block)[quad % 4] = levels;
-  // Q4_0 stores each level plus 8.
-  const int2 scale_and_offset = make_int2(__float_as_int(largest * (1.0f / 127.0f)), format == q4_0 ? -8 * sum : sum);
+  // Q4_0 stores each level plus 8, and Q5_0 plus 16.
+  const int offset = format == q4_0 ? -8 * sum : format == q5_0 ? -16 * sum : sum;
+  const int2 scale_and_offset = make_int2(__float_as_int(largest * (1.0f / 127.0f)), offset);
   if (quad % 8 == 0) reinterpret_cast<int2*>(staged + 2 * row_items)[block] = scale_and_offset;
 }
 
@@ -115,6 +123,14 @@ __device__ inline uint4 with_high_bits(uint4 low, uint high) {
                     low.w | (high >> 2 & mask));
 }
 
+// weights/fifth_bits.h has their order. Each byte's four are at the top of `high`'s.
+__device__ inline uint4 with_fifth_bits(uint4 low, uint high) {
+  constexpr uint mask = 0x10101010u;
+  if (!has_fifth_bits) return low;
+  return make_uint4(low.x | (high & mask), low.y | (high >> 1 & mask), low.z | (high >> 2 & mask),
+                    low.w | (high >> 3 & mask));
+}
+
 // Without the token's scale. `offset` is what `stage_quantized` left beside that.
 __device__ inline float dot_quantized(const Item& weights, uint4 first_levels, uint4 last_levels, int offset) {
   const uint4 first = format == q8_0 ? weights.values : nibbles(weights.values, 0);
@@ -127,10 +143,13 @@ __device__ inline float dot_quantized(const Item& weights, uint4 first_levels, u
     const int b = dot_levels(with_high_bits(last, weights.more_values.y), last_levels, -32 * last_sum);
     return float(a * static_cast<signed char>(weights.factors) + b * (short(weights.factors) >> 8)) * scale;
   }
-  const int sum = dot_levels(last, last_levels, dot_levels(first, first_levels, format == q4_k ? 0 : offset));
-  if (format != q4_k) return float(sum) * scale;
-  return float(sum * (weights.factors & 0xff)) * scale -
-         float(offset * (weights.factors >> 8)) * half_to_float(ushort(weights.scales >> 16));
+  const uint fifth = weights.more_values.x;
+  const int sum = dot_levels(with_fifth_bits(last, fifth), last_levels,
+                             dot_levels(with_fifth_bits(first, fifth << 4), first_levels, has_offsets ? 0 : offset));
+  if (!has_offsets) return float(sum) * scale;
+  const float offset_scale = half_to_float(ushort(weights.scales >> 16));
+  if (!has_super_blocks) return float(sum) * scale + float(offset) * offset_scale;
+  return float(sum * (weights.factors & 0xff)) * scale - float(offset * (weights.factors >> 8)) * offset_scale;
 }
 
 __device__ inline float dot_item(const Item& weights, int item) {

@@ -1,4 +1,4 @@
-// The inner loops of `linear` on the CPU for Q4_K and Q6_K. weights/super_block.h has the order of a block's parts.
+// How `linear` on the CPU reads super blocks, and its inner loop for Q6_K. weights/super_block.h has their order.
 #if defined(ANYMETAL_OPS_LINEAR_SUPER_DOT_CPU_INL_H) == defined(HWY_TARGET_TOGGLE)
 #ifdef ANYMETAL_OPS_LINEAR_SUPER_DOT_CPU_INL_H
 #undef ANYMETAL_OPS_LINEAR_SUPER_DOT_CPU_INL_H
@@ -10,6 +10,11 @@
 
 HWY_BEFORE_NAMESPACE();
 namespace anymetal::ops::HWY_NAMESPACE {
+
+HWY_INLINE Ints load_bits(const std::uint16_t* bits) {
+  prefetch_ahead(bits);
+  return hn::PromoteTo(ints, hn::LoadU(hn::Rebind<std::uint16_t, IntTag>(), bits));
+}
 
 /// One run of the rows in a slice of a panel.
 template <WeightFormat format>
@@ -34,10 +39,15 @@ class PanelRun {
     return load_floats(reinterpret_cast<const hwy::float16_t*>(scales_) + which * cpu_panel_rows);
   }
   HWY_INLINE Ints factors() const {
-    const std::uint16_t* pairs = scales_ + (SuperBlock::scale_count(format) + run_) * cpu_panel_rows;
-    prefetch_ahead(pairs);
-    return hn::PromoteTo(ints, hn::LoadU(hn::Rebind<std::uint16_t, IntTag>(), pairs));
+    return load_bits(scales_ + (SuperBlock::scale_count(format) + run_) * cpu_panel_rows);
   }
+  HWY_INLINE Floats steps() const {
+    return hn::Mul(scale(0), hn::ConvertTo(floats, hn::And(factors(), hn::Set(ints, 0xff))));
+  }
+  HWY_INLINE Floats offsets() const {
+    return hn::Neg(hn::Mul(scale(1), hn::ConvertTo(floats, hn::ShiftRight<8>(factors()))));
+  }
+  HWY_INLINE const std::uint16_t* fifth_bits() const { return scales_ + (2 + runs + 2 * run_) * cpu_panel_rows; }
   HWY_INLINE Ints low_bits(std::int64_t word) const { return load(4 * run_ + word); }
   HWY_INLINE Ints high_bits(std::int64_t half) const { return load(4 * runs + 2 * run_ + half); }
 
@@ -49,53 +59,6 @@ class PanelRun {
   std::int64_t run_;
   const std::int32_t* words_;
   const std::uint16_t* scales_;
-};
-
-struct Q4KDot {
-  using Sum = BlockSum<WeightFormat::Q4_K>;
-
-  struct Staged : RoundedRun {
-    float total;
-  };
-  static constexpr std::int64_t columns_per_staged = 32;
-
-  static void stage(const float* x, float factor, Staged& run) {
-    const auto [first, second] = round_to_bytes(x, factor, run);
-    run.total = static_cast<float>(first + second) * run.scale;
-  }
-
-  template <int tokens>
-  static HWY_INLINE void multiply(PanelSlice panel, const Staged* staged, std::int64_t count, Floats (&sums)[tokens]) {
-    const Ints nibble = hn::Set(ints, 0x0f0f0f0f);
-    for (std::int64_t index = 0; index < count; ++index, ++staged) {
-      const PanelRun<WeightFormat::Q4_K> run(panel, index);
-      Ints partial[tokens];
-#pragma GCC unroll 8
-      for (int t = 0; t < tokens; ++t) partial[t] = hn::Zero(ints);
-#pragma GCC unroll 4
-      for (int word = 0; word < 4; ++word) {
-        const Ints packed = run.low_bits(word);
-        const Ints low = hn::And(packed, nibble);
-        const Ints high = hn::And(hn::ShiftRight<4>(packed), nibble);
-#pragma GCC unroll 8
-        for (int t = 0; t < tokens; ++t) {
-          const std::int32_t* levels = staged[t * count].levels;
-          partial[t] =
-              Sum::add(Sum::add(partial[t], low, hn::Set(ints, levels[word])), high, hn::Set(ints, levels[word + 4]));
-        }
-      }
-      const Ints factors = run.factors();
-      const Floats steps = hn::Mul(run.scale(0), hn::ConvertTo(floats, hn::And(factors, hn::Set(ints, 0xff))));
-      const Floats offsets = hn::Mul(run.scale(1), hn::ConvertTo(floats, hn::ShiftRight<8>(factors)));
-#pragma GCC unroll 8
-      for (int t = 0; t < tokens; ++t) {
-        const Staged& token = staged[t * count];
-        const Floats sum = hn::ConvertTo(floats, Sum::finish(partial[t], hn::Zero(ints)));
-        sums[t] = hn::MulAdd(sum, hn::Mul(steps, hn::Set(floats, token.scale)), sums[t]);
-        sums[t] = hn::NegMulAdd(offsets, hn::Set(floats, token.total), sums[t]);
-      }
-    }
-  }
 };
 
 struct Q6KDot {

@@ -6,6 +6,8 @@
 #include "ops/common/kernels.h"
 #include "ops/common/result.h"
 #include "ops/common/teams.h"
+#include "ops/common/tuned.h"
+#include "ops/norm/heads_cpu.h"
 
 namespace anymetal {
 namespace {
@@ -31,6 +33,11 @@ Tensor normalize(std::string_view op, const Tensor& x, const std::optional<Tenso
   checks.epsilon(epsilon);
   const ops::Result result(checks, out, x.shape(), x.dtype(), {x, weight, bias});
   if (result.is_empty()) return result.finish();
+  if (weight && !subtracts_mean &&
+      ops::emit_tuned(x.device(), ops::RmsNormProblem{x, *weight, result.target(), epsilon},
+                      {{backend::Kind::Cpu, ops::emit_cpu_head_norm}})) {
+    return result.finish();
+  }
 
   ops::IndexSpace rows(ops::rows_along(x.shape(), x.rank() - 1));
   for (const std::optional<Tensor>& operand : {std::optional(x), weight, bias, std::optional(result.target())}) {

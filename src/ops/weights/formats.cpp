@@ -20,17 +20,27 @@ struct FormatFacts {
 };
 
 // In the order of the enumeration.
-constexpr std::array<FormatFacts, 7> format_facts{
-    {{"f32", 4}, {"f16", 2}, {"bf16", 2}, {"q8_0", 34}, {"q4_0", 18}, {"q4_k", 144}, {"q6_k", 210}}};
+// clang-format off
+constexpr auto format_facts = std::to_array<FormatFacts>({
+    {"f32", 4}, {"f16", 2}, {"bf16", 2}, {"q8_0", 34}, {"q4_0", 18}, {"q4_k", 144}, {"q6_k", 210}, {"q4_1", 20},
+    {"q5_0", 22}, {"q5_1", 24}, {"q5_k", 176}});
+// clang-format on
 
 struct BlockQ8 {
   std::uint16_t scale;
   std::array<std::int8_t, quantized_block> levels;
 };
 
-/// Byte i has weight i in its low half and weight i + 16 in its high half, each as its level plus 8.
-struct BlockQ4 {
-  std::uint16_t scale;
+/// Q4_0, Q4_1, Q5_0 or Q5_1. A weight is `scale * level + least`, or with no such offset, `scale * (level - middle)`.
+template <int bits, bool has_offset>
+struct SmallBlock {
+  static constexpr int middle = 1 << (bits - 1);
+  static constexpr int most_level = (1 << bits) - 1;
+  static constexpr std::size_t fifth_bits_at = has_offset ? 2 : 1;
+
+  /// The scale, the least weight if it has one, and any fifth bits.
+  std::array<std::uint16_t, fifth_bits_at + (bits == 5 ? 2 : 0)> head;
+  /// Byte i has four bits of level i in its low half, and of level i + 16 in its high half.
   std::array<std::uint8_t, quantized_block / 2> levels;
 };
 
@@ -71,13 +81,32 @@ BlockQ8 quantize_q8(const float* weights) {
   return block;
 }
 
-BlockQ4 quantize_q4(const float* weights) {
+template <int bits, bool has_offset>
+SmallBlock<bits, has_offset> quantize_small(const float* weights, WeightFormat format) {
+  using Block = SmallBlock<bits, has_offset>;
   const float extreme = extreme_of(weights);
-  const Scale scale = scale_for(extreme, extreme / -8, WeightFormat::Q4_0);
-  const auto level = [&](std::size_t i) { return std::min(15, static_cast<int>(weights[i] * scale.inverse + 8.5F)); };
-  BlockQ4 block{scale.bits, {}};
-  for (std::size_t i = 0; i < block.levels.size(); ++i) {
-    block.levels[i] = static_cast<std::uint8_t>(level(i) | level(i + block.levels.size()) << 4);
+  Block block{};
+  float step = extreme / -Block::middle;
+  float least = 0;
+  if constexpr (has_offset) {
+    least = *std::min_element(weights, weights + quantized_block);
+    step = (*std::max_element(weights, weights + quantized_block) - least) / Block::most_level;
+    block.head[1] = float_to_half(least);
+    if (std::isnan(extreme) || !std::isfinite(half_to_float(block.head[1]))) refuse_weight(extreme, format);
+  }
+  const Scale scale = scale_for(extreme, step, format);
+  block.head[0] = scale.bits;
+  const auto level = [&](std::size_t i) {
+    constexpr float rounding = (has_offset ? 0 : Block::middle) + 0.5F;
+    return std::min(Block::most_level, static_cast<int>((weights[i] - least) * scale.inverse + rounding));
+  };
+  constexpr std::size_t half = quantized_block / 2;
+  for (std::size_t i = 0; i < half; ++i) {
+    block.levels[i] = static_cast<std::uint8_t>((level(i) & 15) | level(i + half) << 4);
+    if constexpr (bits == 5) {
+      block.head[Block::fifth_bits_at] |= level(i) >> 4 << i;
+      block.head[Block::fifth_bits_at + 1] |= level(i + half) >> 4 << i;
+    }
   }
   return block;
 }
@@ -87,11 +116,19 @@ void dequantize(const BlockQ8& block, float* weights) {
   for (std::size_t i = 0; i < quantized_block; ++i) weights[i] = scale * static_cast<float>(block.levels[i]);
 }
 
-void dequantize(const BlockQ4& block, float* weights) {
-  const float scale = half_to_float(block.scale);
-  for (std::size_t i = 0; i < block.levels.size(); ++i) {
-    weights[i] = scale * static_cast<float>((block.levels[i] & 15) - 8);
-    weights[i + block.levels.size()] = scale * static_cast<float>((block.levels[i] >> 4) - 8);
+template <int bits, bool has_offset>
+void dequantize(const SmallBlock<bits, has_offset>& block, float* weights) {
+  const float scale = half_to_float(block.head[0]);
+  for (std::size_t half = 0; half < 2; ++half) {
+    for (std::size_t i = 0; i < block.levels.size(); ++i, ++weights) {
+      int level = block.levels[i] >> 4 * half & 15;
+      if constexpr (bits == 5) level |= (block.head[block.fifth_bits_at + half] >> i & 1) << 4;
+      if constexpr (has_offset) {
+        *weights = scale * static_cast<float>(level) + half_to_float(block.head[1]);
+      } else {
+        *weights = scale * static_cast<float>(level - block.middle);
+      }
+    }
   }
 }
 
@@ -118,6 +155,12 @@ void decode_each(std::span<const std::byte> blocks, std::span<float> weights, co
     std::memcpy(&block, &blocks[i * sizeof(Block)], sizeof(Block));
     decode(block, &weights[i * weights_per_block]);
   }
+}
+
+template <int bits, bool has_offset>
+void encode_small_blocks(std::span<const float> weights, WeightFormat format, std::span<std::byte> blocks) {
+  encode_each<SmallBlock<bits, has_offset>, quantized_block>(
+      weights, blocks, [&](const float* first) { return quantize_small<bits, has_offset>(first, format); });
 }
 
 void encode_super_blocks(std::span<const float> weights, WeightFormat format, std::byte* stored) {
@@ -181,8 +224,15 @@ void encode_weights(std::span<const float> weights, WeightFormat format, std::sp
     case WeightFormat::Q8_0:
       return encode_each<BlockQ8, quantized_block>(weights, blocks, quantize_q8);
     case WeightFormat::Q4_0:
-      return encode_each<BlockQ4, quantized_block>(weights, blocks, quantize_q4);
+      return encode_small_blocks<4, false>(weights, format, blocks);
+    case WeightFormat::Q4_1:
+      return encode_small_blocks<4, true>(weights, format, blocks);
+    case WeightFormat::Q5_0:
+      return encode_small_blocks<5, false>(weights, format, blocks);
+    case WeightFormat::Q5_1:
+      return encode_small_blocks<5, true>(weights, format, blocks);
     case WeightFormat::Q4_K:
+    case WeightFormat::Q5_K:
     case WeightFormat::Q6_K:
       return encode_super_blocks(weights, format, blocks.data());
   }
@@ -202,8 +252,15 @@ void decode_weights(std::span<const std::byte> blocks, WeightFormat format, std:
     case WeightFormat::Q8_0:
       return decode_each<BlockQ8, quantized_block>(blocks, weights, dequantize_block);
     case WeightFormat::Q4_0:
-      return decode_each<BlockQ4, quantized_block>(blocks, weights, dequantize_block);
+      return decode_each<SmallBlock<4, false>, quantized_block>(blocks, weights, dequantize_block);
+    case WeightFormat::Q4_1:
+      return decode_each<SmallBlock<4, true>, quantized_block>(blocks, weights, dequantize_block);
+    case WeightFormat::Q5_0:
+      return decode_each<SmallBlock<5, false>, quantized_block>(blocks, weights, dequantize_block);
+    case WeightFormat::Q5_1:
+      return decode_each<SmallBlock<5, true>, quantized_block>(blocks, weights, dequantize_block);
     case WeightFormat::Q4_K:
+    case WeightFormat::Q5_K:
     case WeightFormat::Q6_K:
       return decode_super_blocks(blocks.data(), format, weights);
   }

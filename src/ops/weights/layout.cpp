@@ -3,6 +3,8 @@
 #include <cstring>
 #include <vector>
 
+#include "ops/weights/fifth_bits.h"
+
 namespace anymetal::ops {
 namespace {
 
@@ -38,6 +40,17 @@ void for_each_piece(const WeightLayout& layout, std::int64_t row, const OnScale&
   for_each_piece<4>(layout, row, on_scale, on_unit);
 }
 
+/// In Q5_0 and Q5_1 the word comes last among a block's scales.
+void reorder_fifth_bits(const WeightLayout& layout, std::byte* blocks, std::uint32_t (*reorder)(std::uint32_t)) {
+  std::byte* at = blocks + layout.scale_bytes() - sizeof(std::uint32_t);
+  for (std::int64_t i = 0; i < layout.blocks_per_row(); ++i, at += block_bytes(layout.format)) {
+    std::uint32_t word = 0;
+    std::memcpy(&word, at, sizeof(word));
+    word = reorder(word);
+    std::memcpy(at, &word, sizeof(word));
+  }
+}
+
 }  // namespace
 
 void WeightLayout::pack_row(const std::byte* blocks, std::int64_t row, std::byte* panel_values,
@@ -48,6 +61,10 @@ void WeightLayout::pack_row(const std::byte* blocks, std::int64_t row, std::byte
     reordered.resize(blocks_per_row() * size);
     for (std::int64_t i = 0; i < blocks_per_row(); ++i)
       SuperBlock::from_stored(format, blocks + i * block_bytes(format)).to_packed(&reordered[i * size]);
+    blocks = reordered.data();
+  } else if (has_fifth_bits(format)) {
+    reordered.assign(blocks, blocks + blocks_per_row() * block_bytes(format));
+    reorder_fifth_bits(*this, reordered.data(), pack_fifth_bits);
     blocks = reordered.data();
   }
   const auto copy_to = [blocks](std::byte* panel) {
@@ -69,6 +86,7 @@ void WeightLayout::unpack_row(const std::byte* values, const std::byte* scales, 
   const std::int64_t panel = row / panel_rows;
   for_each_piece(*this, row, copy_from(scales + panel * panel_scale_bytes()),
                  copy_from(values + panel * panel_value_bytes()));
+  if (has_fifth_bits(format) && reordered.empty()) reorder_fifth_bits(*this, blocks, unpack_fifth_bits);
   for (std::size_t i = 0; i < reordered.size() / size; ++i)
     SuperBlock::from_packed(format, &reordered[i * size]).to_stored(blocks + i * block_bytes(format));
 }

@@ -16,6 +16,7 @@ inline constexpr std::int64_t cpu_panel_rows = 16;
 ///
 /// A row is cut into units: single weights, or 4-byte words of quantised ones. The values are
 /// [panel][unit][row of the panel], and the 16-bit scales are [panel][block][scale][row of the panel].
+/// Offsets, factors and fifth bits count as scales.
 struct WeightLayout {
   WeightFormat format;
   std::int64_t rows;
@@ -32,7 +33,8 @@ struct WeightLayout {
   /// Of one block, as are the value bytes.
   std::size_t scale_bytes() const {
     if (has_super_blocks(format)) return SuperBlock::packed_scale_bytes(format);
-    return is_quantized(format) ? 2 : 0;
+    if (format == WeightFormat::Q8_0) return 2;
+    return is_quantized(format) ? block_bytes(format) - 16 : 0;
   }
   std::size_t value_bytes() const {
     return has_super_blocks(format) ? SuperBlock::packed_value_bytes(format) : block_bytes(format) - scale_bytes();

@@ -43,9 +43,11 @@ struct FieldWriter {
   }
 };
 
-void visit_stored_q4(auto& block, const auto& mover) {
+void visit_stored_with_offsets(auto& block, const auto& mover) {
   constexpr std::size_t factors_at = 4;
-  constexpr std::size_t levels_at = 16;
+  constexpr std::size_t fifth_bits_at = 16;
+  const bool is_q5 = block.format == WeightFormat::Q5_K;
+  const std::size_t levels_at = fifth_bits_at + (is_q5 ? 32 : 0);
   mover.whole(block.scales.data(), 0, 4);
   for (std::size_t run = 0; run < 4; ++run) {
     for (int which = 0; which < 2; ++which) {
@@ -55,8 +57,10 @@ void visit_stored_q4(auto& block, const auto& mover) {
       mover.fields(&block.factors[2 * (run + 4) + which], 4, byte, 6, 2, 1);
     }
   }
-  for (std::size_t run = 0; run < SuperBlock::runs; ++run)
+  for (std::size_t run = 0; run < SuperBlock::runs; ++run) {
     mover.fields(&block.levels[32 * run], 0, levels_at + run / 2 * 32, static_cast<int>(run % 2 * 4), 4, 32);
+    if (is_q5) mover.fields(&block.levels[32 * run], 4, fifth_bits_at, static_cast<int>(run), 1, 32);
+  }
 }
 
 void visit_stored_q6(auto& block, const auto& mover) {
@@ -72,7 +76,7 @@ void visit_stored_q6(auto& block, const auto& mover) {
 }
 
 void visit_stored(auto& block, const auto& mover) {
-  block.format == WeightFormat::Q4_K ? visit_stored_q4(block, mover) : visit_stored_q6(block, mover);
+  block.format == WeightFormat::Q6_K ? visit_stored_q6(block, mover) : visit_stored_with_offsets(block, mover);
 }
 
 void visit_packed(auto& block, const auto& mover) {
@@ -83,9 +87,15 @@ void visit_packed(auto& block, const auto& mover) {
   for (std::size_t half = 0; half < 2 * SuperBlock::runs; ++half) {
     auto* levels = &block.levels[half * half_run];
     mover.fields(levels, 0, levels_at + half / 2 * half_run, static_cast<int>(half % 2 * 4), 4, half_run);
-    if (block.format != WeightFormat::Q6_K) continue;
-    for (std::size_t word = 0; word < 4; ++word)
-      mover.fields(levels + 4 * word, 4, levels_at + SuperBlock::size / 2 + 4 * half, static_cast<int>(2 * word), 2, 4);
+    for (std::size_t word = 0; word < 4; ++word) {
+      if (block.format == WeightFormat::Q6_K) {
+        mover.fields(levels + 4 * word, 4, levels_at + SuperBlock::size / 2 + 4 * half, static_cast<int>(2 * word), 2,
+                     4);
+      } else if (block.format == WeightFormat::Q5_K) {
+        const std::size_t fifth_bits_at = factors_at + block.factors.size() + half / 2 * 4;
+        mover.fields(levels + 4 * word, 4, fifth_bits_at, static_cast<int>(half % 2 * 4 + word), 1, 4);
+      }
+    }
   }
 }
 
@@ -129,9 +139,9 @@ int fit_levels(std::span<const float> weights, float offset, float scale, float 
   return best;
 }
 
-bool quantize_q4_k(std::span<const float> weights, SuperBlock& block) {
+bool quantize_with_offsets(std::span<const float> weights, SuperBlock& block) {
   constexpr int most_factor = 63;
-  constexpr int most_level = 15;
+  const int most_level = block.format == WeightFormat::Q5_K ? 31 : 15;
   std::array<float, SuperBlock::runs> offsets{};
   std::array<float, SuperBlock::runs> steps{};
   const auto run_of = [&](std::size_t run) {
@@ -146,7 +156,7 @@ bool quantize_q4_k(std::span<const float> weights, SuperBlock& block) {
     block.factors[2 * run + 1] =
         static_cast<std::uint8_t>(nearest_multiple(offsets[run], offset_scale, 0, most_factor));
     offsets[run] = offset_scale * static_cast<float>(block.factors[2 * run + 1]);
-    steps[run] = std::max(0.0F, std::ranges::max(run_of(run)) + offsets[run]) / most_level;
+    steps[run] = std::max(0.0F, std::ranges::max(run_of(run)) + offsets[run]) / static_cast<float>(most_level);
   }
   block.scales[0] = half_at_least(std::ranges::max(steps) / most_factor);
   const float scale = half_to_float(block.scales[0]);
@@ -181,18 +191,18 @@ std::optional<SuperBlock> SuperBlock::from_floats(WeightFormat format, const flo
   const std::span all(weights, size);
   if (!std::ranges::all_of(all, [](float weight) { return std::isfinite(weight); })) return std::nullopt;
   SuperBlock block{format};
-  const bool fits = format == WeightFormat::Q4_K ? quantize_q4_k(all, block) : quantize_q6_k(all, block);
+  const bool fits = format == WeightFormat::Q6_K ? quantize_q6_k(all, block) : quantize_with_offsets(all, block);
   return fits ? std::optional(block) : std::nullopt;
 }
 
 void SuperBlock::to_floats(float* weights) const {
-  const bool is_q4 = format == WeightFormat::Q4_K;
+  const bool has_offsets = format != WeightFormat::Q6_K;
   for (std::size_t half = 0; half < factors.size(); ++half) {
-    const int factor = is_q4 ? factors[half / 2 * 2] : std::bit_cast<std::int8_t>(factors[half]);
+    const int factor = has_offsets ? factors[half / 2 * 2] : std::bit_cast<std::int8_t>(factors[half]);
     const float step = half_to_float(scales[0]) * static_cast<float>(factor);
-    const float offset = is_q4 ? half_to_float(scales[1]) * static_cast<float>(factors[half / 2 * 2 + 1]) : 0;
+    const float offset = has_offsets ? half_to_float(scales[1]) * static_cast<float>(factors[half / 2 * 2 + 1]) : 0;
     for (std::size_t i = half * half_run; i < (half + 1) * half_run; ++i)
-      weights[i] = step * static_cast<float>(levels[i] - (is_q4 ? 0 : q6_zero)) - offset;
+      weights[i] = step * static_cast<float>(levels[i] - (has_offsets ? 0 : q6_zero)) - offset;
   }
 }
 

@@ -1,4 +1,4 @@
-"""Llama in float64 NumPy, on weights and a config as Hugging Face stores them. It shares no code with the product."""
+"""Llama and its kin in float64 NumPy, on weights and a config as Hugging Face stores them. It shares no code with the product."""
 
 import numpy as np
 
@@ -13,6 +13,10 @@ def rope_frequencies(config):
     if scaling["rope_type"] == "linear":
         return slowed
     original = scaling["original_max_position_embeddings"]
+    if scaling["rope_type"] == "yarn":
+        fast, slow = (np.log(original / (2 * np.pi * turns)) / np.log(config["rope_theta"]) for turns in (32, 1))
+        ends = [max(np.floor(fast * head_size / 2), 0), np.ceil(slow * head_size / 2)]
+        return frequencies + (slowed - frequencies) * np.interp(np.arange(head_size // 2), ends, [0, 1])
     low, high = scaling["low_freq_factor"], scaling["high_freq_factor"]
     wavelengths = 2 * np.pi / frequencies
     blend = (original / wavelengths - low) / (high - low)
@@ -25,13 +29,15 @@ def reference_logits(config, weights, ids):
     count, head_size = len(ids), config["head_dim"]
     group = config["num_attention_heads"] // config["num_key_value_heads"]
     rotations = np.exp(1j * np.outer(np.arange(count), rope_frequencies(config)))
+    if (config.get("rope_scaling") or {}).get("rope_type") == "yarn":
+        rotations *= 1 + np.log(config["rope_scaling"]["factor"]) / 10
     future = np.triu(np.full((count, count), -np.inf), 1)
 
     def norm(x, name):
         return x / np.sqrt(np.mean(x * x, -1, keepdims=True) + config["rms_norm_eps"]) * weights[f"{name}.weight"]
 
     def project(x, name):
-        return x @ weights[f"{name}.weight"].T
+        return x @ weights[f"{name}.weight"].T + weights.get(f"{name}.bias", 0)
 
     def heads(x):
         return x.reshape(count, -1, head_size).swapaxes(0, 1)
@@ -45,6 +51,8 @@ def reference_logits(config, weights, ids):
         layer = f"model.layers.{index}"
         normed = norm(x, f"{layer}.input_layernorm")
         queries, keys, values = (heads(project(normed, f"{layer}.self_attn.{part}_proj")) for part in "qkv")
+        if config["model_type"] == "qwen3":
+            queries, keys = norm(queries, f"{layer}.self_attn.q_norm"), norm(keys, f"{layer}.self_attn.k_norm")
         scores = rotate(queries) @ rotate(keys).repeat(group, 0).swapaxes(1, 2) / np.sqrt(head_size) + future
         attention = np.exp(scores - scores.max(-1, keepdims=True))
         attended = attention / attention.sum(-1, keepdims=True) @ values.repeat(group, 0)

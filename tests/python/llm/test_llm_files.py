@@ -47,6 +47,17 @@ def test_shards_equal_one_file_and_strays_are_ignored(tmp_path):
     np.testing.assert_array_equal(load(sharded).logits(IDS), load(whole).logits(IDS))
 
 
+def test_a_split_gguf_equals_one_file_and_needs_all_its_parts(tmp_path):
+    first = TinyLlama().write_gguf(tmp_path / "split é", part_tensors=8)
+    np.testing.assert_array_equal(load(first).logits(IDS), load(TinyLlama().write_gguf(tmp_path)).logits(IDS))
+    _, second, third = sorted(first.parent.iterdir())
+    assert_refused(second, "-00001-of-00003.gguf")
+    second.unlink()
+    assert_refused(first, second.name, error=am.ArgumentError)
+    third.rename(second)
+    assert_refused(first, second.name, "split.no")
+
+
 def test_a_missing_shard_is_named(tmp_path):
     (TinyLlama().write_folder(tmp_path, shards=3) / "model-2.safetensors").unlink()
     assert_refused(tmp_path, "model-2.safetensors", error=am.ArgumentError)
@@ -118,14 +129,15 @@ def test_bad_safetensors_entries(tmp_path, changes, message):
 
 
 def test_an_unsupported_gguf_type_is_named_with_its_tensor(tmp_path):
-    path = TinyLlama().write_gguf(tmp_path, {"1.mlp.down_proj": "q4_1", "proj": "q4_0"})
-    assert_refused(path, "'blk.1.ffn_down.weight' has type Q4_1")
+    path = TinyLlama().write_gguf(tmp_path, {"1.mlp.down_proj": "mxfp4", "proj": "q4_0"})
+    assert_refused(path, "'blk.1.ffn_down.weight' has type MXFP4")
 
 
 @pytest.mark.parametrize(
     ("settings", "name"),
     [
-        ({"model_type": "qwen2"}, "qwen2"),
+        ({"model_type": "qwen2_moe"}, "qwen2_moe"),
+        ({"model_type": "qwen2"}, "Qwen2ForCausalLM"),
         ({"architectures": ["LlamaForSequenceClassification"]}, "LlamaForSequenceClassification"),
         ({"hidden_act": "gelu"}, "gelu"),
         ({"attention_bias": True}, "attention_bias"),
@@ -136,7 +148,8 @@ def test_an_unsupported_gguf_type_is_named_with_its_tensor(tmp_path):
         ({"rope_interleaved": True}, "rope_interleaved"),
         ({"quantization_config": {"quant_method": "gptq"}}, "quantization_config"),
         ({"auto_map": {"AutoModelForCausalLM": "custom.Model"}}, "auto_map"),
-        ({"rope_scaling": {"rope_type": "yarn", "factor": 4, "beta_fast": 32}}, "yarn"),
+        ({"rope_scaling": {"rope_type": "yarn", "factor": 4, "mscale": 0.7}}, "mscale"),
+        ({"rope_scaling": {"rope_type": "longrope"}}, "longrope"),
         ({"rope_scaling": {"type": "dynamic", "factor": 4}}, "dynamic"),
         ({"rope_scaling": {"factor": 4}}, "rope_scaling.factor"),
         ({"rope_scaling": {"rope_type": "llama3", "factor": 8}}, "low_freq_factor"),
@@ -168,7 +181,8 @@ def test_refused_settings_of_config_json(tmp_path, settings, name):
         {"llama.attention.value_length": 16},
         {"llama.attention.head_count": [4, 2]},
         {"llama.rope.dimension_count": 16},
-        {"llama.rope.scaling.type": "yarn"},
+        {"llama.rope.scaling.type": "longrope"},
+        {"llama.rope.scaling.yarn_log_multiplier": 0.1},
         {"llama.rope.scaling.factor": 2.0, "llama.rope.scaling.type": "none"},
         {"split.count": 2, "split.no": 0},
     ],

@@ -50,6 +50,10 @@ def test_formats_mixed_in_one_file(any_device, tmp_path):
         "0.self_attn.q_proj": "f16",
         "0.self_attn.v_proj": "q8_0",
         "0.mlp.gate_proj": "q8_0",
+        "1.self_attn.k_proj": "q5_0",
+        "1.mlp.up_proj": "q4_1",
+        "1.mlp.gate_proj": "q4_1",
+        "1.mlp.down_proj": "q5_1",
         "proj": "q4_0",
         "lm_head": "bf16",
         "input_layernorm": "f16",
@@ -59,12 +63,18 @@ def test_formats_mixed_in_one_file(any_device, tmp_path):
 
 
 def test_the_mix_of_q4_k_m(any_device, tmp_path):
-    formats = {"0.self_attn.v_proj": "q6_k", "0.mlp.down_proj": "q6_k", "embed_tokens": "q6_k", "proj": "q4_k"}
+    formats = {
+        "0.self_attn.v_proj": "q6_k",
+        "0.mlp.down_proj": "q6_k",
+        "embed_tokens": "q6_k",
+        "o_proj": "q5_k",
+        "proj": "q4_k",
+    }
     tiny = TinyLlama(hidden_size=256, intermediate_size=512, num_attention_heads=8, tie_word_embeddings=True)
     assert_matches(am.llm.load(tiny.write_gguf(tmp_path, formats), device=any_device), tiny.logits(IDS, formats))
 
 
-@pytest.mark.parametrize(("quantize", "stand_in"), [("q4_k", "q4_0"), ("q6_k", "q8_0")])
+@pytest.mark.parametrize(("quantize", "stand_in"), [("q4_k", "q4_0"), ("q5_k", "q5_1"), ("q6_k", "q8_0")])
 def test_rows_too_short_for_super_blocks_get_small_ones(device, tmp_path, quantize, stand_in):
     tiny = TinyLlama(intermediate_size=256)
     model = am.llm.load(tiny.write_folder(tmp_path), device=device, quantize=quantize)

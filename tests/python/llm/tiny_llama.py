@@ -1,4 +1,4 @@
-"""A tiny random Llama, written with the `gguf` and `safetensors` packages.
+"""A tiny random Llama, Mistral or Qwen, written with the `gguf` and `safetensors` packages.
 
 The tests keep to one shape where they can, since each new one may compile kernels.
 """
@@ -46,6 +46,8 @@ GGUF_NAMES = {
     "self_attn.k_proj": "attn_k",
     "self_attn.v_proj": "attn_v",
     "self_attn.o_proj": "attn_output",
+    "self_attn.q_norm": "attn_q_norm",
+    "self_attn.k_norm": "attn_k_norm",
     "post_attention_layernorm": "ffn_norm",
     "mlp.gate_proj": "ffn_gate",
     "mlp.up_proj": "ffn_up",
@@ -58,7 +60,7 @@ def ggml_type(weight_format):
 
 
 def encode(matrix, weight_format):
-    """The gguf package reads Q4_K and Q6_K, but does not write them."""
+    """The gguf package reads Q4_K, Q5_K and Q6_K, but does not write them."""
     if weight_format.endswith("_k"):
         return am.encode_weights(matrix, weight_format).reshape(len(matrix), -1)
     return gguf.quantize(matrix, ggml_type(weight_format))
@@ -76,13 +78,16 @@ def format_of(name, value, formats):
 
 
 class TinyLlama:
-    def __init__(self, **settings):
-        self.config = CONFIG | settings
+    def __init__(self, family="llama", **settings):
+        self.config = CONFIG | {"model_type": family, "architectures": [f"{family.title()}ForCausalLM"]} | settings
+        self.architecture = "llama" if family == "mistral" else family
         random = np.random.default_rng(0)
         self.weights = {}
         for name, shape in self._shapes():
             drawn = random.normal(0, shape[1] ** -0.5, shape) if len(shape) == 2 else random.uniform(0.5, 1.5, shape)
             self.weights[f"{name}.weight"] = drawn.astype(np.float32)
+            if family == "qwen2" and name.endswith(("q_proj", "k_proj", "v_proj")):
+                self.weights[f"{name}.bias"] = random.normal(0, 0.5, shape[0]).astype(np.float32)
 
     def _shapes(self):
         config = self.config
@@ -99,6 +104,8 @@ class TinyLlama:
             "mlp.up_proj": (feed_forward, hidden),
             "mlp.down_proj": (hidden, feed_forward),
         }
+        if config["model_type"] == "qwen3":
+            parts |= dict.fromkeys(["self_attn.q_norm", "self_attn.k_norm"], (config["head_dim"],))
         yield "model.embed_tokens", (config["vocab_size"], hidden)
         for layer in range(config["num_hidden_layers"]):
             yield from ((f"model.layers.{layer}.{part}", shape) for part, shape in parts.items())
@@ -128,17 +135,21 @@ class TinyLlama:
         (folder / "model.safetensors.index.json").write_text(json.dumps({"weight_map": weight_map}))
         return folder
 
-    def write_gguf(self, folder, formats="f32", *, settings=None, architecture="llama", alignment=None):
-        """`settings` are added to the file's, or replace them."""
+    def write_gguf(self, folder, formats="f32", *, settings=None, architecture=None, alignment=None, part_tensors=0):
+        """`settings` are added to the file's, or replace them. With `part_tensors` it is split, and this is its first part."""
         folder.mkdir(parents=True, exist_ok=True)
-        writer = gguf.GGUFWriter(folder / "model.gguf", architecture)
+        writer = gguf.GGUFWriter(
+            folder / "model.gguf", architecture or self.architecture, split_max_tensors=part_tensors
+        )
         if alignment:
             writer.add_custom_alignment(alignment)
         for key, value in (self._gguf_settings() | (settings or {})).items():
-            writer.add_key_value(key, value, gguf.GGUFValueType.get_type(value))
+            writer.add_key_value(
+                key.replace("llama.", f"{self.architecture}."), value, gguf.GGUFValueType.get_type(value)
+            )
         for name, value in self.weights.items():
             weight_format = format_of(name, value, formats)
-            if name.endswith(("q_proj.weight", "k_proj.weight")):
+            if self.architecture == "llama" and name.endswith(("q_proj.weight", "k_proj.weight")):
                 # GGUF puts the two rows of a rotated pair side by side.
                 halves = value.reshape(-1, 2, self.config["head_dim"] // 2, value.shape[1])
                 value = halves.swapaxes(1, 2).reshape(value.shape)
@@ -149,7 +160,7 @@ class TinyLlama:
         writer.write_kv_data_to_file()
         writer.write_tensors_to_file()
         writer.close()
-        return folder / "model.gguf"
+        return min(folder.glob("model-*.gguf")) if part_tensors else folder / "model.gguf"
 
     def _gguf_settings(self):
         config = self.config

@@ -6,9 +6,9 @@ import numpy as np
 
 import anymetal as am
 
-QUANTIZED = {"q8_0": gguf.GGMLQuantizationType.Q8_0, "q4_0": gguf.GGMLQuantizationType.Q4_0}
+QUANTIZED = {name: gguf.GGMLQuantizationType[name.upper()] for name in ["q8_0", "q4_0", "q4_1", "q5_0", "q5_1"]}
 PLAIN = {"f32": np.float32, "f16": np.float16, "bf16": ml_dtypes.bfloat16}
-SUPER_BLOCKS = {"q4_k": gguf.GGMLQuantizationType.Q4_K, "q6_k": gguf.GGMLQuantizationType.Q6_K}
+SUPER_BLOCKS = {name: gguf.GGMLQuantizationType[name.upper()] for name in ["q4_k", "q5_k", "q6_k"]}
 FORMATS = [*PLAIN, *QUANTIZED, *SUPER_BLOCKS]
 
 
@@ -33,7 +33,7 @@ def random_super_blocks(rng, rows, columns, weight_format):
     """The gguf package reads these formats but does not write them, so every bit but the scales' is drawn."""
     kind = SUPER_BLOCKS[weight_format]
     halves = rng.integers(0, 1 << 16, (rows * columns // 256, gguf.GGML_QUANT_SIZES[kind][1] // 2), np.uint16)
-    places, size = ([0, 1], 300) if weight_format == "q4_k" else ([-1], 1400)
+    places, size = {"q4_k": ([0, 1], 300), "q5_k": ([0, 1], 700), "q6_k": ([-1], 1400)}[weight_format]
     scales = normal(rng, len(halves), len(places)) / (size * np.sqrt(columns))
     halves[:, places] = scales.astype(np.float16).view(np.uint16)
     blocks = halves.view(np.uint8).reshape(rows, -1)

@@ -75,7 +75,7 @@ def test_odd_shapes_and_unaligned_tokens(any_device, weight_format):
         assert worst_row_error(result, flat[1:].reshape(tokens, columns) @ values.T) < 5e-5
 
 
-@pytest.mark.parametrize("weight_format", ["f16", "q4_0", "q4_k", "q6_k"])
+@pytest.mark.parametrize("weight_format", ["f16", "q4_0", "q5_1", "q4_k", "q6_k"])
 @pytest.mark.parametrize("repeats", [1, 3])
 def test_the_whole_range_of_float32(any_device, weight_format, repeats):
     rng = np.random.default_rng(4)
@@ -87,6 +87,17 @@ def test_the_whole_range_of_float32(any_device, weight_format, repeats):
     assert worst_row_error(result[:2], x[:2] @ values.T) < tolerance(any_device, weight_format)
     assert (result[2] == 0).all()
     assert not np.isfinite(result[3:5]).any()
+
+
+@pytest.mark.parametrize("gate_format", [None, "f32", "f16"])
+def test_a_residual_that_repeats_one_row(any_device, gate_format):
+    rng = np.random.default_rng(7)
+    weights, values = random_matrix(any_device, rng, 37, 96, "f32")
+    gate, gate_values = random_matrix(any_device, rng, 37, 96, gate_format) if gate_format else (None, None)
+    x, bias = normal(rng, 11, 96), normal(rng, 37)
+    residual = am.broadcast_to(any_device.tensor(bias), (11, 37))
+    result = am.linear(any_device.tensor(x), weights, gate=gate, residual=residual).numpy()
+    assert worst_row_error(result, x @ values.T * (silu(x @ gate_values.T) if gate else 1) + bias) < 5e-5
 
 
 def test_a_matrix_that_is_expanded_in_slabs(device):

@@ -35,9 +35,9 @@ def test_super_blocks_decode_as_the_reference_does(weight_format):
     np.testing.assert_array_equal(am.decode_weights(blocks, weight_format).ravel(), values.ravel())
 
 
-@pytest.mark.parametrize(("weight_format", "bound"), [("q4_k", 0.085), ("q6_k", 0.021)])
+@pytest.mark.parametrize(("weight_format", "bound"), [("q4_k", 0.085), ("q5_k", 0.043), ("q6_k", 0.021)])
 def test_the_reference_reads_encoded_super_blocks_as_the_weights(weight_format, bound):
-    """The bounds are the noise of rounding normal numbers to 16 and to 64 levels."""
+    """The bounds are the noise of rounding normal numbers to 16, 32 and 64 levels."""
     rng = np.random.default_rng(0)
     weights = normal(rng, 60, 4096) * np.float32(10.0) ** rng.integers(-4, 5, (60, 1)).astype(np.float32)
     weights[1], weights[2], weights[3], weights[0] = np.abs(weights[1]), -np.abs(weights[2]), -3, 0
