@@ -38,6 +38,8 @@ def plan(
 
     table = BufferTable(file)
     items, given = [row.item for row in table.rows], table.given_offsets()
+    for row in table.possible_totals():
+        typer.echo(f"anymetal: {file}:{row.line}: '{row.name}' counts as a buffer; delete it if a total", err=True)
     if table.has_gaps():
         if given:
             raise FormatError(f"{file}: offsets that may rely on gaps cannot be checked; remove them to plan again")
