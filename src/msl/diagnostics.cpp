@@ -50,6 +50,7 @@ std::optional<std::string_view> text_at(std::span<const SourceFile> files, const
   const std::vector<std::string_view> lines = lines_of(file->text);
   if (location.line == 0 || location.line > lines.size()) return std::nullopt;
   std::string_view line = lines[location.line - 1];
+  if (line.starts_with("\xEF\xBB\xBF")) line.remove_prefix(3);
   if (line.ends_with('\r')) line.remove_suffix(1);
   return line;
 }

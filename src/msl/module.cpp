@@ -45,7 +45,10 @@ std::optional<SourceFile> find_include(const std::string& name, const std::strin
   for (const fs::path& folder : options.include_dirs) candidates.push_back((folder / name).lexically_normal());
   for (const fs::path& path : candidates) {
     std::error_code ignored;
-    if (fs::is_regular_file(path, ignored)) return SourceFile{path.string(), read_file(path)};
+    if (!fs::is_regular_file(path, ignored)) continue;
+    SourceFile file{path.string(), read_file(path)};
+    refuse_utf16(path, file.text);
+    return file;
   }
   return std::nullopt;
 }

@@ -18,6 +18,12 @@ std::string line_directive(std::size_t line, std::string_view file) {
   return text + "\"\n";
 }
 
+/// Neither a line break nor a final backslash in the value may reach the text that follows.
+std::string define_directive(std::string_view name, std::string value) {
+  std::ranges::replace_if(value, [](char c) { return c == '\n' || c == '\r'; }, ' ');
+  return fmt::format("#define {} {}\n\n", name, value);
+}
+
 /// With "\n" for every line ending, and no byte-order mark, which is allowed only at the start of a text.
 std::string normalized(std::string_view text) {
   if (text.starts_with("\xEF\xBB\xBF")) text.remove_prefix(3);
@@ -94,7 +100,7 @@ void answer_probes(std::string& text, const std::set<std::string>& found) {
 std::string join_includes(std::span<const SourceFile> files, const Includes& includes,
                           const std::map<std::string, std::string>& defines) {
   std::string text;
-  for (const auto& [name, value] : defines) text += fmt::format("#define {} {}\n", name, value);
+  for (const auto& [name, value] : defines) text += define_directive(name, value);
   append_file(text, files, 0, includes.of_main_file);
   answer_probes(text, includes.probed);
   return text;

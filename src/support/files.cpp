@@ -47,6 +47,12 @@ std::string read_file(const std::filesystem::path& path) {
   return contents;
 }
 
+void refuse_utf16(const std::filesystem::path& path, std::string_view contents) {
+  if (contents.starts_with("\xFF\xFE") || contents.starts_with("\xFE\xFF")) {
+    fail<FormatError>("'{}' is in UTF-16; save it as UTF-8", path.string());
+  }
+}
+
 void write_file(const std::filesystem::path& path, std::string_view contents, FileAccess access) {
   std::random_device random;
   const std::string partial = fmt::format("{}{}{:08x}{:08x}", path.string(), temporary_mark, random(), random());

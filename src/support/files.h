@@ -10,6 +10,9 @@ namespace anymetal {
 /// Throws ArgumentError with the path and the system's reason.
 std::string read_file(const std::filesystem::path& path);
 
+/// Throws FormatError if a file's contents start with the byte-order mark of UTF-16, as some Windows tools save text.
+void refuse_utf16(const std::filesystem::path& path, std::string_view contents);
+
 enum class FileAccess : std::uint8_t {
   Private,  ///< Only the user's.
   Usual,    ///< What the umask allows.

@@ -82,6 +82,13 @@ def test_lines_are_counted_rightly_after_a_line_directive(after):
     assert am.Module(f"#line 500\n{after}\n{KERNEL}").kernels[0].line == 503
 
 
+def test_a_macros_value_stays_inside_its_definition(tmp_path):
+    source = f"constant int x = SUM;\n{KERNEL}"
+    path = tmp_path / "joined.metal"
+    path.write_bytes(text_for_apple(am.Module(source, defines={"FOLDER": "C:\\", "SUM": "1\r\n+ 2"})))
+    assert b" ".join(preprocessed(path)).startswith(b"constant int x = 1 + 2;")
+
+
 def test_the_source_is_left_as_it_was_written():
     source = (
         "#include <metal_stdlib>\n#define N 4 // four\n#if __has_attribute(x)\n#endif\n"

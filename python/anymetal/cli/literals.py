@@ -15,7 +15,7 @@ _NOT_FINITE = re.compile(r"[+-]?(inf|infinity|nan)", re.IGNORECASE)
 
 def parse_value(text: str) -> Any:
     """A number, `true`, `false`, a list such as `1,2,3`, or a JSON list or object. None if it is none of these."""
-    text = text.strip()
+    text = text.removeprefix("\ufeff").strip()  # "$(cat params.json)" keeps the file's byte-order mark.
     if text.startswith(("[", "{")):
         try:
             return json.loads(text, parse_float=_finite, object_pairs_hook=_fields)
