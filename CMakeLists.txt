@@ -1,10 +1,12 @@
 cmake_minimum_required(VERSION 3.22)
 
 # The oldest supported systems, for which `make cross-apple` compiles. CMake reads this in project().
-if(CMAKE_SYSTEM_NAME STREQUAL "iOS")
-  set(CMAKE_OSX_DEPLOYMENT_TARGET 17.0 CACHE STRING "The oldest iOS to run on")
-elseif(CMAKE_HOST_APPLE AND NOT DEFINED ENV{MACOSX_DEPLOYMENT_TARGET})
-  set(CMAKE_OSX_DEPLOYMENT_TARGET 14.0 CACHE STRING "The oldest macOS to run on")
+if(CMAKE_SOURCE_DIR STREQUAL CMAKE_CURRENT_SOURCE_DIR)
+  if(CMAKE_SYSTEM_NAME STREQUAL "iOS")
+    set(CMAKE_OSX_DEPLOYMENT_TARGET 17.0 CACHE STRING "The oldest iOS to run on")
+  elseif(CMAKE_HOST_APPLE AND NOT DEFINED ENV{MACOSX_DEPLOYMENT_TARGET})
+    set(CMAKE_OSX_DEPLOYMENT_TARGET 14.0 CACHE STRING "The oldest macOS to run on")
+  endif()
 endif()
 
 project(anymetal VERSION 0.1.0 LANGUAGES CXX)
@@ -13,6 +15,7 @@ option(ANYMETAL_PYTHON "Build the Python module" OFF)
 option(ANYMETAL_TESTS "Build the C++ tests and examples" OFF)
 option(ANYMETAL_METAL_EMULATOR "With the tests, build the Metal backend on an emulator (x86-64 Linux)" OFF)
 option(ANYMETAL_WERROR "Treat compiler warnings as errors" OFF)
+option(ANYMETAL_INSTALL "Install the libraries, their headers and the CMake package" ${PROJECT_IS_TOP_LEVEL})
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
@@ -21,6 +24,8 @@ set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 
 find_package(Threads REQUIRED)
 find_package(fmt REQUIRED)
+set(boost_components context filesystem thread wave)
+find_package(Boost 1.74 CONFIG REQUIRED COMPONENTS ${boost_components})
 find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
 
 include(cmake/Targets.cmake)
@@ -28,6 +33,9 @@ include(cmake/Embed.cmake)
 include(cmake/Unity.cmake)
 
 add_subdirectory(src)
+if(ANYMETAL_INSTALL)
+  include(cmake/Install.cmake)
+endif()
 if(ANYMETAL_PYTHON)
   add_subdirectory(python)
 endif()

@@ -20,7 +20,8 @@ endfunction()
 function(anymetal_add_layer name)
   add_library(anymetal_${name} OBJECT ${ARGN})
   anymetal_configure_target(anymetal_${name})
-  target_link_libraries(anymetal PRIVATE anymetal_${name})
+  # Its objects become part of the library, so an installed package does not name it.
+  target_link_libraries(anymetal PRIVATE $<BUILD_INTERFACE:anymetal_${name}>)
 endfunction()
 
 # Makes a program a GoogleTest one, which links the further arguments.

@@ -1,8 +1,11 @@
-# The presets set CMAKE_UNITY_BUILD, which compiles the sources of each target as one file. Most of a file's time goes
-# to templates that its neighbours instantiate too. `make lint` checks that each file also compiles alone.
+# Unless CMAKE_UNITY_BUILD says otherwise, the sources of each target are compiled as one file. Most of a file's time
+# goes to templates that its neighbours instantiate too. `make lint` checks that each file also compiles alone.
 #
 # The files of a target then share their anonymous namespaces. Where two names clash, rename one, or take a file out
 # with anymetal_compile_alone(). CMake itself takes out the files that have options of their own.
+if(NOT DEFINED CMAKE_UNITY_BUILD)
+  set(CMAKE_UNITY_BUILD ON)
+endif()
 set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
 if(APPLE)
   # `make cross-apple` checks files one by one, so nothing would find a clash in the code for Apple's systems.

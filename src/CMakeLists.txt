@@ -2,7 +2,7 @@ add_library(anymetal)
 add_library(anymetal::anymetal ALIAS anymetal)
 target_include_directories(anymetal PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 target_compile_features(anymetal PUBLIC cxx_std_20)
-target_link_libraries(anymetal PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
+target_link_libraries(anymetal PRIVATE fmt::fmt Threads::Threads ${CMAKE_DL_LIBS})
 
 # Each layer uses only the ones before it.
 add_subdirectory(support)

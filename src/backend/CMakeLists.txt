@@ -34,8 +34,8 @@ if(APPLE)
   include(${PROJECT_SOURCE_DIR}/cmake/MetalCpp.cmake)
   anymetal_add_metal_backend(anymetal_metal)
   # A command-line program gets no default device without CoreGraphics.
-  target_link_libraries(anymetal PRIVATE anymetal_metal "-framework Metal" "-framework Foundation"
-    "-framework CoreGraphics")
+  target_link_libraries(anymetal PRIVATE $<BUILD_INTERFACE:anymetal_metal>
+    "-framework Metal" "-framework Foundation" "-framework CoreGraphics")
 else()
   target_sources(anymetal_backend PRIVATE metal/absent.cpp)
   # The tests on the emulator replace this object when they link.

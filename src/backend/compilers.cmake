@@ -17,6 +17,5 @@ target_sources(anymetal_backend PRIVATE
   cuda/nvrtc.cpp
   cuda/variants.cpp)
 
-find_package(Boost 1.74 CONFIG REQUIRED COMPONENTS context)
 target_link_libraries(anymetal_backend PRIVATE Boost::context)
 target_link_libraries(anymetal PRIVATE Boost::context)

@@ -20,4 +20,4 @@ add_library(anymetal_llm
 add_library(anymetal::llm ALIAS anymetal_llm)
 anymetal_configure_target(anymetal_llm)
 anymetal_compile_alone(anymetal_llm llama/from_gguf.cpp)
-target_link_libraries(anymetal_llm PUBLIC anymetal PRIVATE nlohmann_json::nlohmann_json)
+target_link_libraries(anymetal_llm PUBLIC anymetal PRIVATE $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)

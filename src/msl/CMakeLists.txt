@@ -59,7 +59,6 @@ anymetal_embed(anymetal_msl anymetal::msl standard_library
   stdlib/types.h
   stdlib/vector.h)
 
-find_package(Boost 1.74 CONFIG REQUIRED COMPONENTS filesystem thread wave)
 target_link_libraries(anymetal_msl PRIVATE Boost::wave)
 target_link_libraries(anymetal PRIVATE Boost::wave Boost::filesystem Boost::thread)
 # Wave's templates take minutes to optimise fully, and gain little from it.

@@ -91,7 +91,7 @@ anymetal_embed(anymetal_ops anymetal::ops kernel_files
   window/window.metal)
 
 target_include_directories(anymetal_ops SYSTEM PRIVATE ${HIGHWAY_INCLUDE_DIR})
-target_link_libraries(anymetal PRIVATE ${HIGHWAY_LIBRARY})
+target_link_libraries(anymetal PRIVATE $<BUILD_INTERFACE:${HIGHWAY_LIBRARY}> $<INSTALL_INTERFACE:anymetal::highway>)
 # Quantising must round as llama.cpp's reference does, which a fused multiply-add would not.
 set_source_files_properties(weights/formats.cpp weights/super_block.cpp PROPERTIES COMPILE_OPTIONS "-O3;-ffp-contract=off")
 set_source_files_properties(elementwise/add_cpu.cpp matmul/matmul_cpu.cpp reduce/argmax_cpu.cpp reduce/dense_cpu.cpp
