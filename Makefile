@@ -3,6 +3,9 @@
 #   make build            .venv/bin/anymetal, and an importable anymetal in .venv
 #   make demo             runs a kernel, then a small language model
 #   make test             the C++ and Python tests
+#   make wheel            a self-contained wheel in dist/
+#   make test-install     uses that wheel, and CMake's find_package, from outside the checkout
+#   make test-from-source does the same with pip from git and with FetchContent; each compiles the last commit afresh
 #   make test-metal       on a Mac, all tests on its GPU under Metal's validation; on Linux, the backend on an emulator
 #   make test-sanitizers  the runtime's tests under ASan with UBSan, and under TSan
 #   make test-peers       comparisons with PyTorch and transformers; downloads gigabytes
@@ -31,6 +34,7 @@ NATIVE_FILES = find include src python tests examples bench -type f \
   \( -name '*.h' -o -name '*.cpp' -o -name '*.cu' -o -name '*.cuh' -o -name '*.metal' \) -print0
 
 .PHONY: build demo test test-metal test-sanitizers test-peers test-corpus corpus-table cross-apple bench lint format clean
+.PHONY: wheel test-install test-from-source
 .PHONY: build-all build-emulator build-packages test-packages emulator-packages lint-packages
 .NOTPARALLEL:
 
@@ -39,6 +43,12 @@ build: build-packages $(BUILD)/python.stamp
 
 demo: build
 	@scripts/demo.sh
+
+# All presets write the module to one place, so it is linked again to be sure whose it is.
+wheel: build-packages .venv/wheel.stamp $(BUILD)/python.stamp
+	@rm -f python/anymetal/_core*.so
+	@cmake --build $(BUILD) -j $(JOBS) --target anymetal_python
+	@scripts/pack_wheel.sh
 
 test test-metal test-sanitizers test-peers test-corpus: export ANYMETAL_CACHE_DIR := $(CURDIR)/build/kernel-cache
 
@@ -63,6 +73,13 @@ test-sanitizers: test-packages
 	  cmake --build build/$$preset -j $(JOBS) --target conformance_test && \
 	  $(CTEST) --test-dir build/$$preset/tests/conformance -LE metal || exit; \
 	done
+
+test-install: wheel .venv/test.stamp
+	ANYMETAL_TEST_BUILD=$(BUILD) $(BIN)/python -m pytest -q tests/install -m 'not from_source'
+
+test-from-source: build .venv/test.stamp
+	CMAKE_BUILD_PARALLEL_LEVEL=$(JOBS) CMAKE_CXX_COMPILER_LAUNCHER="$$(command -v ccache)" \
+	  $(BIN)/python -m pytest -q tests/install -m from_source
 
 test-peers: build .venv/peers.stamp
 	$(BIN)/python -m pytest tests/peers
