@@ -57,7 +57,7 @@ struct Dispatch {
   bool indirect = false;
   Grid grid{};
   std::vector<InlineWord> inline_data;
-  std::vector<std::uint32_t> threadgroup_bytes;  ///< Per threadgroup parameter; multiples of 16.
+  std::vector<std::uint32_t> threadgroup_bytes;  ///< Per threadgroup parameter. Each takes a multiple of 16.
 
   const std::byte* inline_bytes(const Binding& binding) const {
     return reinterpret_cast<const std::byte*>(inline_data.data()) + binding.offset;

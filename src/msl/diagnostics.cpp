@@ -44,15 +44,24 @@ std::optional<SourceLocation> user_location(std::span<const SourceFile> files, s
   return SourceLocation{files[*file].name, *number};
 }
 
-std::optional<std::string_view> text_at(std::span<const SourceFile> files, const SourceLocation& location) {
-  const auto file = std::ranges::find(files, location.file, &SourceFile::name);
-  if (file == files.end()) return std::nullopt;
-  const std::vector<std::string_view> lines = lines_of(file->text);
-  if (location.line == 0 || location.line > lines.size()) return std::nullopt;
-  std::string_view line = lines[location.line - 1];
+std::optional<std::string_view> real_line(const SourceFile& file, std::size_t number) {
+  const std::vector<std::string_view> lines = lines_of(file.text);
+  if (number == 0 || number > lines.size()) return std::nullopt;
+  std::string_view line = lines[number - 1];
   if (line.starts_with("\xEF\xBB\xBF")) line.remove_prefix(3);
   if (line.ends_with('\r')) line.remove_suffix(1);
   return line;
+}
+
+std::optional<std::string_view> text_at(std::span<const SourceFile> files, const SourceLocation& location) {
+  const auto file = std::ranges::find(files, location.file, &SourceFile::name);
+  if (file == files.end()) return std::nullopt;
+  for (auto stretch = file->stretches.rbegin(); stretch != file->stretches.rend(); ++stretch) {
+    if (location.line < stretch->first_line || location.line - stretch->first_line >= stretch->count) continue;
+    const std::size_t number = std::size_t{stretch->real_line} + (location.line - stretch->first_line);
+    if (const auto line = real_line(files[stretch->real_file], number)) return line;
+  }
+  return real_line(*file, location.line);
 }
 
 void replace_all(std::string& text, std::string_view from, std::string_view to) {

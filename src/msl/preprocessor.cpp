@@ -92,12 +92,15 @@ class Files {
 
   std::string load(const std::string& path) { return text_for_wave((*files_)[index_of(path)].text); }
 
+  std::vector<SourceFile::Stretch>& stretches_of(std::uint32_t index) { return (*files_)[index].stretches; }
+
  private:
   static constexpr std::string_view prefix = "/anymetal-source-";
 
   std::uint32_t add(SourceFile file) {
     const auto index = std::ranges::find(*files_, file.name, &SourceFile::name) - files_->begin();
-    if (index == std::ssize(*files_)) files_->push_back(std::move(file));
+    if (index == std::ssize(*files_)) files_->push_back({file.name, ""});
+    if ((*files_)[index].text.empty()) (*files_)[index].text = std::move(file.text);
     return static_cast<std::uint32_t>(index);
   }
 
@@ -110,6 +113,7 @@ struct Hooks : wave::context_policies::default_preprocessing_hooks {
     std::string path;
     std::vector<Inclusion>* inclusions;
     std::int64_t hidden_lines = 0;  ///< A line's real number, less the one that `#line` gave it.
+    std::optional<std::pair<std::uint32_t, std::size_t>> stretch = {};  ///< Its shown file, and its place there.
   };
 
   Hooks(Files known, Includes& found)
@@ -122,8 +126,19 @@ struct Hooks : wave::context_policies::default_preprocessing_hooks {
   }
 
   template <class Context, class Container>
-  void found_line_directive(const Context&, const Container&, unsigned next_line, const std::string&) {
-    open_files.back().hidden_lines += static_cast<std::int64_t>(directive.get_line()) + 1 - next_line;
+  void found_line_directive(const Context&, const Container&, unsigned next_line, const std::string& name) {
+    OpenFile& open = open_files.back();
+    const auto real_line =
+        static_cast<std::uint32_t>(static_cast<std::int64_t>(directive.get_line()) + open.hidden_lines);
+    open.hidden_lines = std::int64_t{real_line} + 1 - next_line;
+    if (open.stretch) {
+      SourceFile::Stretch& ended = files.stretches_of(open.stretch->first)[open.stretch->second];
+      ended.count = real_line - ended.real_line;
+    }
+    const std::uint32_t real_file = files.index_of(open.path);
+    const std::uint32_t shown_file = files.index_of(name.empty() ? to_string(directive.get_file()) : name);
+    open.stretch = {shown_file, files.stretches_of(shown_file).size()};
+    files.stretches_of(shown_file).push_back({next_line, real_file, real_line + 1});
   }
 
   template <class Context>

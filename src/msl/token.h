@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <string>
+#include <vector>
 
 namespace anymetal::msl {
 
@@ -21,8 +22,17 @@ struct Token {
 };
 
 struct SourceFile {
+  /// Lines that a `#line` gave to this file.
+  struct Stretch {
+    std::uint32_t first_line = 0;
+    std::uint32_t real_file = 0;
+    std::uint32_t real_line = 0;
+    std::uint32_t count = UINT32_MAX;
+  };
+
   std::string name;
   std::string text;  ///< Empty if only `#line` named the file.
+  std::vector<Stretch> stretches = {};
 };
 
 }  // namespace anymetal::msl

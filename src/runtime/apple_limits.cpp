@@ -2,9 +2,8 @@
 
 #include <fmt/core.h>
 
-#include <numeric>
-
 #include "backend/compiler.h"
+#include "support/arithmetic.h"
 
 namespace anymetal::runtime {
 
@@ -14,8 +13,8 @@ void require_apple_limits(const backend::Command& command, const check::Suppress
   const auto& dispatch = std::get<backend::Dispatch>(command.action);
   const KernelInfo& kernel = dispatch.kernel->info();
 
-  const std::size_t bytes = std::accumulate(dispatch.threadgroup_bytes.begin(), dispatch.threadgroup_bytes.end(),
-                                            dispatch.kernel->limits().static_threadgroup_bytes);
+  std::size_t bytes = dispatch.kernel->limits().static_threadgroup_bytes;
+  for (const std::uint32_t size : dispatch.threadgroup_bytes) bytes += round_up(size, 16);
   if (bytes > most_threadgroup_bytes) {
     suppressions.raise({.kind = Finding::Kind::AppleLimit,
                         .summary = fmt::format("it takes {} bytes of threadgroup memory, but Apple's GPUs have {}",

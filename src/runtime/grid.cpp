@@ -97,12 +97,12 @@ std::vector<std::uint32_t> resolve_threadgroup_memory(const Launch& launch, cons
                           parameter->name, bytes, max_bytes - total, max_bytes);
     }
     total += round_up(bytes, 16);
-    sizes[parameter - parameters.begin()] = static_cast<std::uint32_t>(round_up(bytes, 16));
+    sizes[parameter - parameters.begin()] = static_cast<std::uint32_t>(bytes);
   }
   for (std::size_t i = 0; i < parameters.size(); ++i) {
     const ParameterInfo& parameter = parameters[i];
     const std::size_t least = std::max<std::size_t>(parameter.type.size, 1);
-    if (sizes[i] >= least || (sizes[i] == 0 && !parameter.always_accessed)) continue;
+    if (round_up(sizes[i], 16) >= least || (sizes[i] == 0 && !parameter.always_accessed)) continue;
     fail<ArgumentError>("'{}' needs at least {} bytes of threadgroup_memory at index {}, but got {}", parameter.name,
                         least, parameter.index, sizes[i]);
   }

@@ -11,6 +11,7 @@
 #include "backend/cpu/static_memory.h"
 #include "backend/cpu/temporary_folder.h"
 #include "msl/stdlib/cpu_abi.h"
+#include "support/arithmetic.h"
 #include "support/fail.h"
 #include "support/files.h"
 #include "support/hash.h"
@@ -103,7 +104,9 @@ void CompiledKernel::run(const KernelLaunch& launch, std::uint64_t first, std::u
   constexpr std::size_t block_size = sizeof(Workspace::Block);
   const auto& sizes = launch.threadgroup_bytes;
   // A parameter that was given no memory gets the most that it could have, so using it cannot corrupt another.
-  const auto blocks_for = [](std::uint32_t size) { return (size > 0 ? size : max_threadgroup_bytes) / block_size; };
+  const auto blocks_for = [](std::uint32_t size) {
+    return ceil_div<std::size_t>(size > 0 ? size : max_threadgroup_bytes, block_size);
+  };
   const std::size_t blocks = std::transform_reduce(sizes.begin(), sizes.end(), std::size_t{0}, std::plus(), blocks_for);
   if (workspace->threadgroup_memory.size() < blocks) workspace->threadgroup_memory.resize(blocks);
   std::array<void*, 31> threadgroup{};

@@ -17,7 +17,7 @@ inline constexpr std::uint32_t max_threadgroup_bytes = 32768;
 /// One launch of a kernel. Everything in it has been validated.
 struct KernelLaunch {
   std::span<void* const> buffers;  ///< One address per buffer parameter, in the order of declaration; null if unbound.
-  std::span<const std::uint32_t> threadgroup_bytes;  ///< Likewise, per threadgroup parameter; multiples of 16.
+  std::span<const std::uint32_t> threadgroup_bytes;  ///< Likewise, per threadgroup parameter.
   std::array<std::uint32_t, 3> threads;              ///< Of the whole grid. Edge groups shrink to fit it.
   std::array<std::uint32_t, 3> group_size;           ///< Of a full group; at most 1,024 threads.
   std::array<std::uint32_t, 3> groups;

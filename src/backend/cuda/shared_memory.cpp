@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "anymetal/planner.h"
+#include "support/arithmetic.h"
 
 namespace anymetal::cuda {
 namespace {
@@ -40,7 +41,7 @@ SharedMemoryLayout plan_shared_memory(std::span<const std::uint32_t> sizes) {
   thread_local std::size_t count = 0;
 
   Known wanted{};
-  std::ranges::copy(sizes, wanted.sizes.begin());
+  std::ranges::transform(sizes, wanted.sizes.begin(), [](std::uint32_t size) { return round_up(size, 16); });
   for (const Known& each : std::span(known).first(std::min(count, known.size()))) {
     if (each.sizes == wanted.sizes) return each.layout;
   }

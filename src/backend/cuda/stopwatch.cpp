@@ -15,7 +15,7 @@ backend::Clock::duration time_between(EventObject* start, EventObject* end) {
 
 }  // namespace
 
-Owned<EventObject> Stopwatch::record() {
+Owned<EventObject> Stopwatch::record(StreamObject* stream) {
   if (spare_.empty()) {
     EventObject* created = nullptr;
     check(api().event_create(&created, 0), timing);
@@ -23,21 +23,22 @@ Owned<EventObject> Stopwatch::record() {
   }
   Owned<EventObject> event = std::move(spare_.back());
   spare_.pop_back();
-  check(api().event_record(event.get(), stream_), timing);
+  check(api().event_record(event.get(), stream), timing);
   return event;
 }
 
 void Stopwatch::start() {
   if (!anchor_ || (timings_.empty() && backend::Clock::now() - anchor_time_ > std::chrono::seconds(1))) {
-    anchor_ = record();
+    if (!idle_stream_) idle_stream_ = create_stream(context_);
+    anchor_ = record(idle_stream_.get());
     check(api().event_synchronize(anchor_.get()), timing);
     anchor_time_ = backend::Clock::now();
   }
-  started_ = record();
+  started_ = record(stream_);
 }
 
 void Stopwatch::stop(std::uint64_t batch, backend::OnTimed on_timed) {
-  timings_.push_back({batch, std::move(started_), record(), std::move(on_timed)});
+  timings_.push_back({batch, std::move(started_), record(stream_), std::move(on_timed)});
 }
 
 void Stopwatch::report(std::uint64_t batch) {

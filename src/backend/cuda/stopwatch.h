@@ -27,10 +27,11 @@ class Stopwatch {
     backend::OnTimed on_timed;
   };
 
-  Owned<EventObject> record();
+  Owned<EventObject> record(StreamObject* stream);
 
   ContextObject* context_;
   StreamObject* stream_;
+  Owned<StreamObject> idle_stream_;  // The other may be waiting for something that the host has yet to do.
   Owned<EventObject> started_;
   std::deque<Timing> timings_;
   std::vector<Owned<EventObject>> spare_;

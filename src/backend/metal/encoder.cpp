@@ -4,6 +4,7 @@
 #include <bit>
 
 #include "backend/metal/memory.h"
+#include "support/arithmetic.h"
 #include "support/fail.h"
 #include "support/overloaded.h"
 
@@ -188,7 +189,8 @@ void Encoder::set_threadgroup_memory(const backend::Dispatch& dispatch, const Ke
   const std::uint32_t least = gpu_.placeholder ? 16 : 0;
   std::uint32_t left_over = std::exchange(threadgroup_slots_, 0);
   for (std::size_t i = 0; i < dispatch.threadgroup_bytes.size(); ++i) {
-    compute_->setThreadgroupMemoryLength(std::max(dispatch.threadgroup_bytes[i], least), kernel.threadgroup[i].index);
+    compute_->setThreadgroupMemoryLength(std::max(round_up(dispatch.threadgroup_bytes[i], 16), least),
+                                         kernel.threadgroup[i].index);
     threadgroup_slots_ |= 1U << kernel.threadgroup[i].index;
   }
   // An earlier kernel's lengths may count towards the limit.

@@ -11,7 +11,7 @@ constexpr unsigned long checked_stack_size = 1UL << 20;
 enum class Touch : unsigned char { Read, Write, AtomicRead, AtomicWrite, AtomicUpdate };
 
 /// What a thread is about to wait at. Any other wait is a SIMD-group function.
-enum class Stop : unsigned char { ThreadgroupBarrier, SimdgroupBarrier, CatchUp };
+enum class Stop : unsigned char { ThreadgroupBarrier, SimdgroupBarrier, CatchUp, QuadFunction };
 
 /// The bits of `mem_flags`.
 constexpr unsigned orders_device = 1;
@@ -23,11 +23,20 @@ struct Frame {
   const void* return_address;
 };
 
+/// Which bytes of a type are surely no padding: the first `data` of every `period`. In a struct, those are the ones
+/// at multiples of its alignment.
+struct Filling {
+  unsigned long period = 1;
+  unsigned long data = 1;
+
+  constexpr bool is_data(unsigned long offset) const { return data == period || offset % period < data; }
+};
+
 struct ThreadgroupVariable {
   const void* identity;
   const char* name;
   unsigned long size;
-  bool may_have_padding;
+  Filling filling;
 };
 
 /// A call that is given an invalid access may end the thread instead of returning.

@@ -53,19 +53,25 @@ ANYMETAL_UNSEEN void in_matrix(bool is_in) {
   checker->in_matrix = is_in;
 }
 
-ANYMETAL_UNSEEN void* place(const void* identity, const char* name, unsigned long size, bool may_have_padding) {
-  return checker->place(checker, {identity, name, size, may_have_padding});
+ANYMETAL_UNSEEN void* place(const void* identity, const char* name, unsigned long size, unsigned long period,
+                            unsigned long data) {
+  return checker->place(checker, {identity, name, size, {period, data}});
 }
 
 template <class T>
-constexpr bool may_have_padding = width<T> == 1 ? !is_number<T> : width<T> == 3;
+constexpr abi::Filling filling = width<T> > 1   ? abi::Filling{sizeof(T), width<T> * sizeof(Element<T>)}
+                                 : is_number<T> ? abi::Filling{}
+                                                : abi::Filling{alignof(T), 1};
 template <class T, unsigned long N>
-constexpr bool may_have_padding<T[N]> = may_have_padding<Plain<T>>;
+constexpr abi::Filling filling<T[N]> = filling<Plain<T>>;
+template <class T, int Columns, int Rows>
+constexpr abi::Filling filling<types::Matrix<T, Columns, Rows>> = filling<Vector<T, Rows>>;
 
 /// Stands for a threadgroup variable, far from all other memory.
 template <class T>
 ANYMETAL_INLINE T& moved(T& variable, const char* name) {
-  return *static_cast<T*>(place((const void*)&variable, name, sizeof(T), may_have_padding<Plain<T>>));
+  return *static_cast<T*>(
+      place((const void*)&variable, name, sizeof(T), filling<Plain<T>>.period, filling<Plain<T>>.data));
 }
 
 }  // namespace anymetal::check

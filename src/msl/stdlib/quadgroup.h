@@ -10,11 +10,13 @@ ANYMETAL_INLINE unsigned index() {
 }
 
 ANYMETAL_INLINE unsigned ballot(bool vote) {
+  ANYMETAL_CHECK(stop(abi::Stop::QuadFunction));
   return lanes::ballot(vote) >> (lanes::index() & ~3U) & 15;
 }
 
 template <class T>
 ANYMETAL_INLINE T shuffle(T value, unsigned source) {
+  ANYMETAL_CHECK(stop(abi::Stop::QuadFunction));
   return lanes::shuffle(value, (lanes::index() & ~3U) | (source & 3));
 }
 
@@ -77,8 +79,7 @@ ANYMETAL_SIMD_FUNCTION(quad_prefix_inclusive_sum, anymetal::quads::scan<lanes::S
 ANYMETAL_SIMD_FUNCTION(quad_prefix_exclusive_sum, anymetal::quads::scan<lanes::Sum, false, V>(data))
 ANYMETAL_SIMD_FUNCTION(quad_prefix_inclusive_product, anymetal::quads::scan<lanes::Product, true, V>(data))
 ANYMETAL_SIMD_FUNCTION(quad_prefix_exclusive_product, anymetal::quads::scan<lanes::Product, false, V>(data))
-ANYMETAL_SIMD_FUNCTION(quad_broadcast_first,
-                       lanes::shuffle<V>(data, (lanes::index() & ~3U) + ctz(anymetal::quads::ballot(true))))
+ANYMETAL_SIMD_FUNCTION(quad_broadcast_first, anymetal::quads::shuffle<V>(data, ctz(anymetal::quads::ballot(true))))
 
 #define ANYMETAL_QUAD_SHUFFLE(name, source)                      \
   template <class T, class V = anymetal::lanes::Value<T>>        \

@@ -100,6 +100,8 @@ template <class T, int N>
 struct Vector;
 template <class T, int N, class = Vector<T, N>>
 struct PackedVector;
+template <class T, int Columns, int Rows>
+struct Matrix;
 }  // namespace types
 
 using types::BfloatFormat;

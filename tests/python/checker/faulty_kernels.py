@@ -116,6 +116,20 @@ BOUNDS = [
         offset=256,
     ),
     Case("threadgroup_parameter", "out-of-bounds", "given", "given[<<i|t>>] = 1; //!", offset=256),
+    Case(
+        "beside_a_copy_that_has_no_line",
+        "out-of-bounds",
+        "x",
+        "y[i] = simd_shuffle(first_of({1, 2, 3}), 0);\ny[i] = x[<<n|0>>]; //!",
+        "struct Three { float a, b, c; };\nfloat first_of(Three three) { return three.a; }",
+    ),
+    Case(
+        "method_on_the_line_of_its_struct",
+        "out-of-bounds",
+        "x",
+        "y[i] = View{x}.at(<<n|0>>);",
+        "struct View { const device float* p; float at(uint j) const { return p[j]; } }; //!",
+    ),
     Case("made_up_address", "out-of-bounds", None, "<<*(device float*)(ulong(n) << 38)|y[i]>> = 1; //!"),
     Case("unbound_read", "unbound", "absent", "y[i] = <<absent[i]|absent ? absent[i] : 0>>; //!", offset=0),
     Case("unbound_write", "unbound", "absent", "if (i == 5 && n > <<1|128>>) absent[i] = 0; //!", offset=20),
@@ -264,6 +278,21 @@ RACES = [
         "given[0] = 5; //!\n<<|SHARE;>>\nif (t == 63) given[0] = 6; //!",
     ),
     Case(
+        "another_value_then_an_equal_one",
+        "race",
+        "given",
+        "if (t == 0) given[0] = 1; //!\nif (t == 0) given[0] = 2;\n<<|SHARE;>>\nif (t < 2) given[0] = 2; //!",
+    ),
+    Case(
+        "quad_function_orders_only_its_quad",
+        "race",
+        "given",
+        """given[t] = 1;
+        SHARE;
+        const float sum = quad_sum(given[t ^ <<4|1>>]); //!
+        given[t] = sum; //!""",
+    ),
+    Case(
         "matrix_store_then_plain_read",
         "race",
         "given",
@@ -296,6 +325,21 @@ OTHERS = [
         "v",
         "threadgroup float<<4|3>> v[64];\nv[t].xyz = 1;\nconst auto copy = v[t]; //!",
         offset=12,
+    ),
+    Case(
+        "last_of_three_components",
+        "uninitialized",
+        "v",
+        "threadgroup float3 v[64];\nv[t].x = v[t].y = <<|v[t].z =>> 1;\nconst auto copy = v[t]; //!",
+        offset=8,
+    ),
+    Case(
+        "second_member",
+        "uninitialized",
+        "pairs",
+        "threadgroup Pair pairs[64];\npairs[t].key = <<|pairs[t].tag =>> 1;\nconst Pair copy = pairs[t]; //!",
+        "struct Pair { int key; short tag; };",
+        offset=4,
     ),
     Case(
         "atomic_counter",

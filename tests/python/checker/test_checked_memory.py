@@ -20,6 +20,13 @@ kernel void compare(const device int* x, const device int* mask, device int* y, 
   const int value = mask[at];
   y[0] = (mask == x) + (y == x) + value;
 }
+kernel void stage(device int* x, threadgroup int* shared, uint t [[thread_index_in_threadgroup]]) {
+  shared[t] = x[t];
+}
+kernel void flag_then_read(device int* flag, device int* seen, uint i [[thread_position_in_grid]]) {
+  flag[0] = 1;
+  seen[i] = flag[0];
+}
 kernel void search(const device int* x, device int* found) {
   while (x[found[0]] != 7) ++found[0];
 }
@@ -75,6 +82,25 @@ def test_one_range_has_one_address(checked, library):
     assert x.numpy().tolist() == [2, 0]
     library.pipeline("compare")(x, x, x, 2, threads=1)
     assert findings_of(checked) == [("out-of-bounds", "mask", 8)]
+
+
+def test_a_write_is_blamed_on_the_writable_one_of_two_equal_arguments(checked, library):
+    x = checked.zeros(1, "int32")
+    library.pipeline("shift")(x, x, 1, threads=1)
+    assert findings_of(checked) == [("out-of-bounds", "y", 4)]
+
+
+def test_threadgroup_memory_ends_where_it_was_asked_to(checked, library):
+    library.pipeline("stage")(checked.zeros(6, "int32"), threads=6, threadgroup_memory={0: 20})
+    assert findings_of(checked) == [("out-of-bounds", "shared", 20)]
+
+
+@pytest.mark.parametrize("groups", [2, 1024])
+def test_equal_writes_stay_a_warning_however_the_groups_are_shared_out(checked, library, groups):
+    flag, seen = checked.zeros(1, "int32"), checked.zeros(groups * 64, "int32")
+    library.pipeline("flag_then_read")(flag, seen, groups=groups, group_size=64)
+    assert seen.numpy().all()
+    assert [finding.kind for finding in checked.take_warnings()] == ["equal-writes"]
 
 
 def test_an_argument_declared_read_only(checked, library):

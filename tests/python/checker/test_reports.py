@@ -184,3 +184,12 @@ class TestCommand:
     @pytest.mark.parametrize("options", ["--suppress race", "--check --bench", "--check --suppress typo"])
     def test_wrong_usage(self, options):
         self.run(f"{self.NORM} {options}", 2)
+
+
+def test_lines_that_a_directive_renamed_keep_their_text(checked):
+    source = '#line 40 "made.py"\nkernel void k(const device int* x) {\n#line 7\n  int unused = x[1];\n}\n'
+    checked.library(source).pipeline("k")(checked.zeros(1, "int32"), threads=1)
+    with pytest.raises(am.CheckError) as caught:
+        checked.synchronize()
+    line = caught.value.findings[0].sites[0].lines[0]
+    assert (line.file, line.line, line.text) == ("made.py", 7, "int unused = x[1];")

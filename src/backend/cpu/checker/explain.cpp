@@ -103,13 +103,17 @@ class Explainer {
     if (fault.region.is_unbound) fault.kind = Finding::Kind::Unbound;
   }
 
-  /// Arguments that are the same range have one address.
+  /// Arguments that are the same range have one address. A line that names several writes to the writable one.
   void name_as_the_source_does(Fault& fault) const {
     const std::vector<Finding::Line>& lines = lines_.at(fault.party.stamp.site);
+    const auto fitness = [&](const Region& region) {
+      return mentions(lines, region.name) ? 1 + static_cast<int>(region.is_writable == is_write(fault.party.role)) : 0;
+    };
+    Region best = fault.region;
     for (const Region& region : job_.memory.regions()) {
-      if (mentions(lines, fault.region.name)) return;
-      if (region.begin == fault.region.begin && mentions(lines, region.name)) fault.region.name = region.name;
+      if (region.begin == best.begin && fitness(region) > fitness(best)) best = region;
     }
+    fault.region.name = best.name;
   }
 
   static std::string summary_of(const Fault& fault) {

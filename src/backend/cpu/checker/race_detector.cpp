@@ -51,7 +51,9 @@ void RaceDetector::judge(const Access& access) {
     if (access.role == Role::Write) {
       std::memcpy(&cell.party.stamp.value, reinterpret_cast<const void*>(access.address + done), cell.page.cell_size());
     }
-    if (looks_for_value && !stamps_of(cell, Role::Write)[0] && !stamps_of(cell, Role::AtomicWrite)[0]) {
+    // Nothing need write padding, but no access starts in it.
+    const bool is_data = done == 0 || region.filling.is_data(cell.identity - region.identity);
+    if (looks_for_value && is_data && !stamps_of(cell, Role::Write)[0] && !stamps_of(cell, Role::AtomicWrite)[0]) {
       faults_.add({.kind = Finding::Kind::Uninitialized,
                    .party = cell.party,
                    .region = region,
@@ -59,8 +61,6 @@ void RaceDetector::judge(const Access& access) {
                    .size = access.size});
       looks_for_value = false;
     }
-    // Nothing need write padding, but it never comes first.
-    looks_for_value = looks_for_value && !region.may_have_padding;
     judge(cell);
     done += cell.page.cell_size();
   }
@@ -142,12 +142,16 @@ void RaceDetector::judge_against(const Cell& cell, Role role, bool only_outdated
 void RaceDetector::remember(const Cell& cell) {
   const auto& [role, stamp] = cell.party;
   Stamp farthest;
+  Stamp replaced;  // A later write of the new value still races with this one.
   for (const Stamp& earlier : stamps_of(cell, role)) {
-    if (!is_unordered(cell, role, earlier)) continue;
-    if (!farthest || distance(earlier, stamp) >= distance(farthest, stamp)) farthest = earlier;
+    if (is_unordered(cell, role, earlier)) {
+      if (!farthest || distance(earlier, stamp) >= distance(farthest, stamp)) farthest = earlier;
+    } else if (role == Role::Write && !replaced && stamp.in_matrix == 0 && earlier.value != stamp.value) {
+      replaced = earlier;
+    }
   }
   cell.page.set(role, Slot::Latest, cell.offset(), stamp);
-  cell.page.set(role, Slot::Other, cell.offset(), farthest);
+  cell.page.set(role, Slot::Other, cell.offset(), farthest ? farthest : replaced);
 }
 
 RaceDetector::Stamps RaceDetector::stamps_of(const Cell& cell, Role role) {
@@ -199,11 +203,16 @@ void RaceDetector::absorb(ShadowPage& page, const ShadowPage& theirs, std::uintp
     const auto region = std::ranges::find_if(
         regions, [&](const Region& each) { return each.is_writable && start + offset - each.identity < each.size; });
     if (region == regions.end()) continue;
+    const bool they_wrote = static_cast<bool>(theirs.get(Role::Write, Slot::Latest, offset));
     const auto replay = [&](Role role, unsigned is_outdated) {
       for (const Slot slot : {Slot::Other, Slot::Latest}) {
         const Stamp stamp = theirs.get(role, slot, offset);
         has_reported_ = false;
-        if (stamp && stamp.is_outdated == is_outdated) judge({*region, page, start + offset, {role, stamp}});
+        if (!stamp || stamp.is_outdated != is_outdated) continue;
+        const Cell cell{*region, page, start + offset, {role, stamp}};
+        // A read of what they wrote is wrong only if our write has another value, and the two writes show that.
+        const bool saw_their_write = they_wrote && !is_write(role) && is_outdated == 0;
+        saw_their_write ? remember(cell) : judge(cell);
       }
     };
     replay(Role::Read, 1);

@@ -5,6 +5,7 @@
 #include <string_view>
 
 #include "backend/cpu/checker/window.h"
+#include "msl/stdlib/check_abi.h"
 
 namespace anymetal::cpu {
 
@@ -22,7 +23,7 @@ struct Region {
   bool is_threadgroup = false;
   bool is_unbound = false;
   bool may_race = false;  ///< Some of it is writable, here or through another region.
-  bool may_have_padding = false;
+  abi::Filling filling = {};
 
   void place_in(const Window& window) {
     begin = reinterpret_cast<std::uintptr_t>(window.data());

@@ -18,8 +18,9 @@ constexpr bool is_write(Role role) {
   return role == Role::Write || role == Role::AtomicWrite;
 }
 
-/// The accesses that are remembered for some bytes: in each role the latest, and one that is not ordered before it.
-/// They are kept by cell, which has the size of the narrowest access to the page, and at most four bytes.
+/// The accesses that are remembered for some bytes: in each role the latest, and one that is not ordered before it
+/// or else a write of another value. They are kept by cell, which has the size of the narrowest access to the page, and
+/// at most four bytes.
 class ShadowPage {
  public:
   static constexpr std::size_t size = 1024;

@@ -25,6 +25,7 @@ std::filesystem::path find_addr2line() {
 
 /// The compiler puts the copying of a struct on the line that declares it.
 bool declares_type(const Finding::Line& line) {
+  if (line.text.find('(') != std::string::npos) return false;  // It may have a function's body too.
   return std::ranges::any_of(std::array{"struct ", "class ", "union ", "typedef "}, [&](std::string_view word) {
     return line.text.starts_with(word) || line.text.find(fmt::format("> {}", word)) != std::string::npos;
   });

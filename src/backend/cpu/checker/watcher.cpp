@@ -10,9 +10,19 @@ namespace {
 /// A thread that searches for a value past the end of its buffer would never stop.
 constexpr std::uint32_t most_invalid_reads = 1U << 20;
 
-bool has_padding(const TypeLayout& type) {
-  if (type.kind == TypeLayout::Kind::Array) return has_padding(type.fields[0].type);
-  return type.kind != TypeLayout::Kind::Scalar && (type.kind != TypeLayout::Kind::Vector || type.count == 3);
+abi::Filling filling_of(const TypeLayout& type) {
+  switch (type.kind) {
+    case TypeLayout::Kind::Scalar:
+      return {};
+    case TypeLayout::Kind::Vector:
+      return {type.size, type.count * size_of(type.scalar)};
+    case TypeLayout::Kind::Array:
+      return filling_of(type.fields[0].type);
+    case TypeLayout::Kind::Struct:
+      return {type.alignment, 1};
+    default:
+      return {1, 0};
+  }
 }
 
 Role role_of(abi::Touch kind) {
@@ -76,7 +86,7 @@ Watcher::Watcher(const Job& job) : abi::Checker{}, job_(job) {
     arguments_.threadgroup.at(i) = add_threadgroup_memory({.name = parameter.name,
                                                            .size = job.threadgroup_bytes[i],
                                                            .is_unbound = job.threadgroup_bytes[i] == 0,
-                                                           .may_have_padding = has_padding(parameter.type)});
+                                                           .filling = filling_of(parameter.type)});
   }
   abi::CheckedLaunch& launch = arguments_.launch;
   launch.buffers = arguments_.buffers.data();
@@ -174,7 +184,7 @@ void Watcher::on_misaligned(std::uintptr_t address, std::size_t alignment, const
 void Watcher::on_stop(abi::Stop kind, unsigned memory_flags, const abi::Frame* frame) {
   if (kind != abi::Stop::ThreadgroupBarrier) {
     lanes_[lane->index].memory_flags = memory_flags;
-    lanes_[lane->index].catches_up = kind == abi::Stop::CatchUp;
+    lanes_[lane->index].stop = kind;
     return;
   }
   const Stamp stamp = stamp_at(frame);
@@ -192,8 +202,7 @@ void* Watcher::on_place(const abi::ThreadgroupVariable& variable) {
   for (const auto& [identity, address] : variables_) {
     if (identity == variable.identity) return address;
   }
-  void* address = add_threadgroup_memory(
-      {.name = variable.name, .size = variable.size, .may_have_padding = variable.may_have_padding});
+  void* address = add_threadgroup_memory({.name = variable.name, .size = variable.size, .filling = variable.filling});
   variables_.emplace_back(variable.identity, address);
   return address;
 }
@@ -203,18 +212,22 @@ void Watcher::resolve(abi::Lane* simdgroup, std::uint32_t active, abi::Resolve o
   operation(simdgroup, active);
   is_resolving_ = false;
 
-  bool catches_up = false;
+  std::optional<abi::Stop> kind;
   unsigned memory_flags = ~0U;
   for (std::uint32_t rest = active; rest != 0; rest &= rest - 1) {
     LaneState& state = lanes_[simdgroup->index + std::countr_zero(rest)];
-    catches_up = std::exchange(state.catches_up, false);
+    kind = std::exchange(state.stop, std::nullopt);
     memory_flags &= std::exchange(state.memory_flags, 0);
   }
   // The translator adds that wait, so it promises nothing on a Mac.
-  if (catches_up) return;
+  if (kind == abi::Stop::CatchUp) return;
   try {
     races_.settle();
-    races_.order().meet(simdgroup->index / abi::simd_width, active, memory_flags);
+    const unsigned width = kind == abi::Stop::QuadFunction ? 4 : abi::simd_width;
+    for (unsigned first = 0; first < abi::simd_width; first += width) {
+      const std::uint32_t lanes = active & (~0U >> (abi::simd_width - width) << first);
+      if (lanes != 0) races_.order().meet(simdgroup->index / abi::simd_width, lanes, memory_flags);
+    }
   } catch (...) {
     failure_ = std::current_exception();
     has_given_up_ = true;

@@ -45,8 +45,8 @@ class Watcher final : abi::Checker, LaneScheduler::Observer {
   struct LaneState {
     std::jmp_buf* exit = nullptr;
     std::uint32_t invalid_reads = 0;
-    unsigned memory_flags = 0;  ///< Of the `simdgroup_barrier` at which it waits.
-    bool catches_up = false;
+    unsigned memory_flags = 0;           ///< Of the `simdgroup_barrier` at which it waits.
+    std::optional<abi::Stop> stop = {};  ///< None at a SIMD-group function.
   };
   struct KnownSite {
     std::uint64_t hash = 0;
