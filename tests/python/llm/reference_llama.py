@@ -1,4 +1,4 @@
-"""Llama and its kin in float64 NumPy, on weights and a config as Hugging Face stores them. It shares no code with the product."""
+"""Llama and its kin in float64 NumPy, on files as Hugging Face stores them. It shares no code with the product."""
 
 import numpy as np
 

@@ -2,12 +2,12 @@
 
 import numpy as np
 import pytest
-from child_process import run_python
 from reference_llama import relative_error, rope_frequencies
 from test_llm_logits import LLAMA3, assert_matches
 from tiny_llama import EXACT, IDS, TinyLlama
 
 import anymetal as am
+from child_process import run_python
 
 YARN = {"rope_type": "yarn", "factor": 4.0, "original_max_position_embeddings": 512}
 

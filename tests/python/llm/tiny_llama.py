@@ -136,7 +136,7 @@ class TinyLlama:
         return folder
 
     def write_gguf(self, folder, formats="f32", *, settings=None, architecture=None, alignment=None, part_tensors=0):
-        """`settings` are added to the file's, or replace them. With `part_tensors` it is split, and this is its first part."""
+        """`settings` are added to the file's, or replace them. With `part_tensors`, this is the first part."""
         folder.mkdir(parents=True, exist_ok=True)
         writer = gguf.GGUFWriter(
             folder / "model.gguf", architecture or self.architecture, split_max_tensors=part_tensors

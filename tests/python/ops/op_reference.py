@@ -86,3 +86,10 @@ def causal_attention(queries, keys, values):
     scores = np.where(np.tri(tokens, dtype=bool), scores, -np.inf)
     weights = np.exp(scores - scores.max(axis=-1, keepdims=True))
     return (weights / weights.sum(axis=-1, keepdims=True) @ values).transpose(1, 0, 2).reshape(tokens, -1)
+
+
+def in_eight_bits(x):
+    """Rounds each run of 32 to the multiples of a 127th of its largest."""
+    runs = x.reshape(-1, 32)
+    steps = np.abs(runs).max(axis=1, keepdims=True) / 127
+    return (np.round(runs / steps) * steps).reshape(x.shape)

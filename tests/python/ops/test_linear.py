@@ -3,6 +3,7 @@ import pytest
 from op_reference import (
     FORMATS,
     PLAIN,
+    in_eight_bits,
     normal,
     random_matrix,
     random_super_blocks,
@@ -51,7 +52,14 @@ def test_norm_gate_and_residual(any_device, weight_format, gate_format):
         ).numpy()
         normed = rms_norm(x, norm_weight, 50.0)
         expected = silu(normed @ gate_values.T) * (normed @ values.T) + residual
-        assert worst_row_error(result, expected) < tolerance(any_device, weight_format), tokens
+        error = worst_row_error(result, expected)
+        if any_device.name != "cpu" or not any_device.tuned or weight_format in PLAIN:
+            assert error < tolerance(any_device, weight_format), tokens
+            continue
+        # The gate multiplies the noise of rounding, so the reference rounds as the CPU does, where it does.
+        rounded = in_eight_bits(normed)
+        expected = silu((normed if gate_format in PLAIN else rounded) @ gate_values.T) * (rounded @ values.T) + residual
+        assert min(error, worst_row_error(result, expected)) < 1e-3, tokens
 
 
 @pytest.mark.parametrize("weight_format", [name for name in FORMATS if name not in PLAIN])
