@@ -14,6 +14,7 @@ nanobind_add_module(anymetal_python NOMINSIZE NB_SUPPRESS_WARNINGS
   bindings/commands.cpp
   bindings/convert.cpp
   bindings/device.cpp
+  bindings/dlpack.cpp
   bindings/elementwise.cpp
   bindings/events.cpp
   bindings/failures.cpp

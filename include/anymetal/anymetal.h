@@ -8,6 +8,7 @@
 #include "anymetal/check.h"
 #include "anymetal/command_buffer.h"
 #include "anymetal/device.h"
+#include "anymetal/dlpack.h"
 #include "anymetal/dtype.h"
 #include "anymetal/encoder.h"
 #include "anymetal/error.h"

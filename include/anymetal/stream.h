@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <span>
 
 #include "anymetal/command_buffer.h"
@@ -39,6 +40,9 @@ class Stream : public Encoder {
   /// Later commands start once the event has reached `value`. A stream holds no work back, so this call blocks until
   /// that signal has been made, or submitted to this device; a Queue never blocks.
   void wait(const Event& event, std::uint64_t value, Timeout timeout = {}) const;
+
+  /// Its `CUstream`, for a library that is to make it wait; or 0 on a device that has none.
+  std::uintptr_t native_handle() const;
 
   /// Hands batched commands to the device now.
   void flush() const;

@@ -79,6 +79,7 @@ from anymetal._core import (
     gelu_tanh,
     greater,
     greater_equal,
+    hand_over,
     hardswish,
     invert,
     is_tracing,
@@ -147,6 +148,7 @@ from anymetal._core import (
     wait_any,
     where,
 )
+from anymetal._dlpack import from_dlpack
 from anymetal.body_kernels import MetalKernel, metal_kernel
 from anymetal.compiled import CompiledFunction, compile
 from anymetal.errors import (
@@ -155,6 +157,7 @@ from anymetal.errors import (
     CompileError,
     DeviceError,
     Error,
+    ExportError,
     FormatError,
     OutOfMemoryError,
     TimeoutError,
@@ -182,6 +185,7 @@ __all__ = [
     "Encoder",
     "Error",
     "Event",
+    "ExportError",
     "FieldLayout",
     "Finding",
     "FormatError",
@@ -253,10 +257,12 @@ __all__ = [
     "flip",
     "floor",
     "floor_divide",
+    "from_dlpack",
     "gelu",
     "gelu_tanh",
     "greater",
     "greater_equal",
+    "hand_over",
     "hardswish",
     "invert",
     "is_tracing",

@@ -14,6 +14,10 @@ class ArgumentError(Error, ValueError):
     """The caller asked for something invalid. Nothing was changed or submitted."""
 
 
+class ExportError(ArgumentError, BufferError):
+    """A tensor cannot be exported through DLPack in the way that was asked for."""
+
+
 class CompileError(Error):
     """A kernel was refused or did not compile. The message starts with `file:line:` where the source is at fault."""
 

@@ -18,6 +18,7 @@ void bind_events(nanobind::module_& module);
 void bind_commands(nanobind::module_& module);
 void bind_queue(nanobind::module_& module);
 void bind_tensor(nanobind::module_& module);
+void bind_dlpack(nanobind::module_& module);
 void bind_memory_scope(nanobind::module_& module);
 void bind_planner(nanobind::module_& module);
 void bind_weights(nanobind::module_& module);

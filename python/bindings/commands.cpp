@@ -118,6 +118,7 @@ void bind_commands(nb::module_& module) {
            "Makes later commands wait for an event. Blocks until its signal has been made or submitted.")
       .def("upload", upload, required("data"), required("target"), "Copies bytes or an array to all of a buffer.")
       .def("download", download, required("source"), "Waits, then copies a buffer to a new uint8 array.")
+      .def_prop_ro("native_handle", &Stream::native_handle, "Its CUstream, or 0 on a device that has none.")
       .def("flush", &Stream::flush, ReleaseGil(), "Hands batched commands to the device now.")
       .def("synchronize", synchronize<Stream>, defaulted("timeout"), "Waits for all of this stream's commands.");
 }

@@ -75,6 +75,7 @@ NB_MODULE(_core, module) {
   bind_imports(module);
   bind_mapping(module);
   bind_tensor(module);
+  bind_dlpack(module);
   bind_events(module);
   bind_commands(module);
   bind_queue(module);

@@ -6,6 +6,7 @@
 #include "arrays.h"
 #include "buffer_arguments.h"
 #include "convert.h"
+#include "interpreter.h"
 #include "support/fail.h"
 #include "values.h"
 
@@ -54,7 +55,11 @@ Argument to_inline_array(nb::handle array, const ParameterInfo& parameter) {
   return to_value_argument(array, parameter);  // Adds padding, or reports the wrong type.
 }
 
-Operand to_operand(nb::handle object, const ParameterInfo& parameter) {
+bool is_foreign_tensor(nb::handle object) {
+  return !is_list_or_tuple(object) && !PyDict_Check(object.ptr()) && nb::hasattr(object, "__dlpack__");
+}
+
+Operand to_operand(nb::handle object, const ParameterInfo& parameter, Borrower* borrower) {
   PyObject* const raw = object.ptr();
   if (const auto* tensor = instance_if<Tensor>(object)) return *tensor;
   if (PyFloat_CheckExact(raw) || PyLong_Check(raw)) return to_value_argument(object, parameter);
@@ -65,6 +70,12 @@ Operand to_operand(nb::handle object, const ParameterInfo& parameter) {
     return Argument::bytes(HostBytes(nb::bytes(object)).bytes());
   }
   if (is_numpy_array(object)) return to_inline_array(object, parameter);
+  if (is_foreign_tensor(object)) {
+    if (borrower != nullptr) return borrower->borrow(object);
+    fail<ArgumentError>(
+        "'{}' got another library's tensor, which only a call of the pipeline takes; pass from_dlpack of it",
+        parameter.name);
+  }
   if (parameter.writable) {
     fail<ArgumentError>("the kernel may write '{}', so it takes a tensor or a buffer, not {}", parameter.name,
                         type_name_of(object));
@@ -89,14 +100,16 @@ bool is_index_dict(nb::handle object) {
 }
 
 template <class Objects>
-std::vector<Operand> operands_in_order(const KernelInfo& kernel, const Objects& objects) {
+std::vector<Operand> operands_in_order(const KernelInfo& kernel, const Objects& objects, Borrower* borrower) {
   std::vector<Operand> operands;
   operands.reserve(kernel.buffers.size());
-  for (const nb::handle object : objects) operands.push_back(to_operand(object, kernel.buffers[operands.size()]));
+  for (const nb::handle object : objects) {
+    operands.push_back(to_operand(object, kernel.buffers[operands.size()], borrower));
+  }
   return operands;
 }
 
-std::vector<Operand> operands_by_index(const KernelInfo& kernel, const nb::dict& arguments) {
+std::vector<Operand> operands_by_index(const KernelInfo& kernel, const nb::dict& arguments, Borrower* borrower) {
   std::vector<nb::handle> slots(kernel.buffers.size(), Py_None);
   for (const auto [key, value] : arguments) {
     const std::int64_t index = to_integer(key, "each buffer index");
@@ -107,7 +120,7 @@ std::vector<Operand> operands_by_index(const KernelInfo& kernel, const nb::dict&
     }
     slots[parameter - kernel.buffers.begin()] = value;
   }
-  return operands_in_order(kernel, slots);
+  return operands_in_order(kernel, slots, borrower);
 }
 
 Extent to_extent(nb::handle object, std::string_view name) {
@@ -152,20 +165,32 @@ void add_rare_options(WholeLaunch& whole, const nb::kwargs& keywords) {
 
 }  // namespace
 
+Tensor Borrower::borrow(nb::handle object) {
+  const nb::object device = nb::cast(pipeline_.device());
+  loans_.push_back(call_python(import_from("anymetal._dlpack", "Loan"), {object.ptr(), device.ptr()}));
+  return nb::cast<Tensor>(loans_.back().attr("tensor"));
+}
+
+void Borrower::give_back() const {
+  for (const nb::object& loan : loans_) call_python(loan.attr("give_back"));
+}
+
 Binding to_binding(nb::handle memory, Access access) {
   if (const auto* tensor = instance_if<Tensor>(memory)) return {Operand(*tensor, access)};
   if (const auto* buffer = instance_if<Buffer>(memory)) return {Argument(*buffer, access)};
   fail_type("memory", "a tensor or a buffer", memory);
 }
 
-std::vector<Operand> to_operands(const KernelInfo& kernel, const nb::args& arguments) {
+std::vector<Operand> to_operands(const KernelInfo& kernel, const nb::args& arguments, Borrower* borrower) {
   const std::size_t count = arguments.size();
-  if (count == 1 && is_index_dict(arguments[0])) return operands_by_index(kernel, nb::borrow<nb::dict>(arguments[0]));
+  if (count == 1 && is_index_dict(arguments[0])) {
+    return operands_by_index(kernel, nb::borrow<nb::dict>(arguments[0]), borrower);
+  }
   if (count != kernel.buffers.size()) {
     fail<ArgumentError>("kernel '{}' takes {} argument{} and got {}; its buffers are {}", kernel.name,
                         kernel.buffers.size(), kernel.buffers.size() == 1 ? "" : "s", count, list_parameters(kernel));
   }
-  return operands_in_order(kernel, arguments);
+  return operands_in_order(kernel, arguments, borrower);
 }
 
 WholeLaunch to_launch(nb::handle threads, nb::handle groups, nb::handle group_size, nb::handle threadgroup_memory,

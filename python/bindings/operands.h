@@ -16,8 +16,23 @@ struct Binding {
 
 Binding to_binding(nanobind::handle memory, Access access);
 
+/// Holds the tensors of other libraries that one call takes.
+class Borrower {
+ public:
+  explicit Borrower(const Pipeline& pipeline) : pipeline_(pipeline) {}
+
+  Tensor borrow(nanobind::handle object);
+  /// Orders those libraries' later work after the call.
+  void give_back() const;
+
+ private:
+  const Pipeline& pipeline_;
+  std::vector<nanobind::object> loans_;
+};
+
 /// One operand for each buffer parameter, from positional arguments or one `{index: value}` dict.
-std::vector<Operand> to_operands(const KernelInfo& kernel, const nanobind::args& arguments);
+std::vector<Operand> to_operands(const KernelInfo& kernel, const nanobind::args& arguments,
+                                 Borrower* borrower = nullptr);
 
 struct WholeLaunch {
   Launch launch;

@@ -21,8 +21,10 @@ ternaryfunc generic_call = nullptr;
 void call_pipeline(const Pipeline& self, const nb::args& arguments, nb::handle threads, nb::handle groups,
                    nb::handle group_size, nb::handle threadgroup_memory, const nb::kwargs& others) {
   const WholeLaunch whole = to_launch(threads, groups, group_size, threadgroup_memory, others);
-  const std::vector<Operand> operands = to_operands(self.info(), arguments);
+  Borrower borrower(self);
+  const std::vector<Operand> operands = to_operands(self.info(), arguments, &borrower);
   without_gil([&] { call(self, operands, whole.launch, whole.tensors); });
+  borrower.give_back();
 }
 
 /// Takes the calls that have only the usual keywords, and leaves the rest to `__call__`.

@@ -80,8 +80,8 @@ using OnTimed = std::function<void(const Interval&)>;
 
 /// Runs submissions one after another. They form batches, each closed by a `signal`, which succeed or fail as a whole.
 ///
-/// The runtime makes one call at a time across all of a device's queues, except that `wait` and `failures` may come
-/// from any thread at any time. Any call may throw once the device is lost.
+/// The runtime makes one call at a time across all of a device's queues, except that `wait`, `failures` and
+/// `native_handle` may come from any thread at any time. Any call may throw once the device is lost.
 class Queue : public Resource {
  public:
   /// Whether commands should come one by one as they are encoded, rather than in batches with their edges.
@@ -101,6 +101,14 @@ class Queue : public Resource {
   /// Holds back later submissions until `other`, which may be this queue, reaches a value that was passed to its
   /// `signal`. If that batch failed, `inherit` says whether the open one does too.
   virtual void wait_on_device(Queue& other, std::uint64_t value, Inherit inherit) = 0;
+
+  /// The platform's name for the queue, where other libraries have queues of the same kind; or 0. If it is 0, the next
+  /// two are never called.
+  virtual std::uintptr_t native_handle() const { return 0; }
+  /// Holds back later submissions until what is in such a queue now has ended. It may be this one.
+  virtual void wait_for_native(std::uintptr_t /*queue*/) {}
+  /// Holds such a queue back until this one reaches a value that was passed to `signal`.
+  virtual void hold_native(std::uintptr_t /*queue*/, std::uint64_t /*value*/) {}
 
   /// The timeline's value. Work that failed has ended too.
   virtual std::uint64_t completed() = 0;

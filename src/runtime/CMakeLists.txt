@@ -24,6 +24,7 @@ anymetal_add_layer(runtime
   host_access.cpp
   immediate_work.cpp
   import.cpp
+  lending.cpp
   library.cpp
   mapping.cpp
   memory_pool.cpp

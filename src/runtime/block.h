@@ -15,6 +15,8 @@ class MemoryPool;
 struct MemoryKind {
   Storage storage = Storage::Private;
   bool cached = true;
+  /// Another library's streams may still use it, unknown to its history. It is not reused: freeing it waits for them.
+  bool was_lent = false;
 
   auto operator<=>(const MemoryKind&) const = default;
 };

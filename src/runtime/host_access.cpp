@@ -12,14 +12,6 @@
 namespace anymetal::runtime {
 namespace {
 
-void report_failure_among(std::span<const Use> uses) {
-  for (const auto& [stream, batch] : uses) {
-    const backend::FailurePtr failure = stream->failure(batch);
-    // Once the user knows what the checker found, the results of that work help to understand it.
-    if (failure && !(failure->is_reported() && stream->failures().has_finished(batch))) stream->report(failure);
-  }
-}
-
 /// Returns the writers.
 std::vector<Use> wait_for_uses(const Buffer& buffer, bool readers_too, const Deadline& deadline) {
   History::Uses uses;
@@ -96,6 +88,14 @@ void flush(StreamState& stream) {
 }
 
 }  // namespace
+
+void report_failure_among(std::span<const Use> uses) {
+  for (const auto& [stream, batch] : uses) {
+    const backend::FailurePtr failure = stream->failure(batch);
+    // Once the user knows what the checker found, the results of that work help to understand it.
+    if (failure && !(failure->is_reported() && stream->failures().has_finished(batch))) stream->report(failure);
+  }
+}
 
 void wait_for_host(const Buffer& buffer, HostAccess access, const Deadline& deadline) {
   const std::vector<Use> writers = wait_for_uses(buffer, access != HostAccess::Read, deadline);

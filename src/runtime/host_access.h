@@ -16,6 +16,9 @@ enum class HostAccess : std::uint8_t {
   Overwrite,  ///< Waits for both, and forgets a failure.
 };
 
+/// Throws the failure of one of these closed batches, if there is one that the user must hear of.
+void report_failure_among(std::span<const Use> uses);
+
 void wait_for_host(const Buffer& buffer, HostAccess access, const Deadline& deadline);
 
 // These take checked buffers of the data's size, which is not 0. They go through staging memory where they must.

@@ -92,9 +92,11 @@ void MemoryPool::release(std::unique_ptr<Block> block) {
 
 void MemoryPool::trim(Lock& lock, std::size_t keep) {
   std::vector<std::unique_ptr<Block>> freed;
-  for (auto entry = cached_.end(); entry != cached_.begin() && statistics_.cached_bytes > keep;) {
+  if (statistics_.cached_bytes <= keep) return;
+  for (auto entry = cached_.end(); entry != cached_.begin();) {
     Block& block = *(--entry)->second;
-    if (!block.history->is_idle(block.range)) continue;
+    // Those that were lent go together, since only the first has to wait for the device.
+    if ((statistics_.cached_bytes <= keep && !block.kind.was_lent) || !block.history->is_idle(block.range)) continue;
     freed.push_back(std::move(entry->second));
     statistics_.cached_bytes -= block.size();
     by_address_.erase(block.range.begin);

@@ -53,6 +53,10 @@ void Stream::wait(const Event& event, std::uint64_t value, Timeout timeout) cons
   state_of(*this).follow(*promise, backend::Inherit::always());
 }
 
+std::uintptr_t Stream::native_handle() const {
+  return state_of(*this).native_handle();
+}
+
 void Stream::flush() const {
   const auto lock = sink_->device().lock();
   state_of(*this).flush();

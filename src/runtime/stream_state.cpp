@@ -170,6 +170,17 @@ void StreamState::follow(const Use& use, backend::Inherit inherit) {
   queue_->wait_on_device(*use.stream->queue_, use.batch, inherit);
 }
 
+void StreamState::follow_native(std::uintptr_t stream, const Buffer& buffer) {
+  open_batch_for_command();
+  queue_->wait_for_native(stream);
+  stamp(buffer, true);
+}
+
+void StreamState::hold_native(std::uintptr_t stream, std::uint64_t batch) {
+  flush_through(batch);
+  queue_->hold_native(stream, batch);
+}
+
 void StreamState::fail(const backend::FailurePtr& failure, std::span<const Buffer> written) {
   open_batch_used_ = true;
   queue_->fail(failure);

@@ -58,6 +58,9 @@ class StreamState final : public CommandSink {
   /// The batches of an `indivisible` chain fail with the ones before them whatever the user knows.
   void start_chain(bool indivisible = false);
   void follow(const Use& use, backend::Inherit inherit);
+  /// Makes the open batch wait for another library's stream, and stand in for it as the buffer's writer.
+  void follow_native(std::uintptr_t stream, const Buffer& buffer);
+  void hold_native(std::uintptr_t stream, std::uint64_t batch);
   /// Fails the open batch, which becomes the writer of those buffers that have memory.
   void fail(const backend::FailurePtr& failure, std::span<const Buffer> written);
   /// Makes the open batch the only use of a block, whose contents no longer matter.
@@ -73,6 +76,7 @@ class StreamState final : public CommandSink {
 
   // These need no lock.
   unsigned number() const { return number_; }
+  std::uintptr_t native_handle() const { return queue_->native_handle(); }
   bool checks_barriers() const { return barrier_check_.has_value(); }
   /// Covers all of this stream's batches, the open one too.
   Use everything() { return {this, std::numeric_limits<std::uint64_t>::max()}; }

@@ -1,5 +1,7 @@
 anymetal_add_layer(tensor
   call.cpp
+  dlpack_export.cpp
+  dlpack_import.cpp
   footprint.cpp
   formula.cpp
   node.cpp

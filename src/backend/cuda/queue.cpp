@@ -18,6 +18,7 @@ namespace {
 
 // A fault in a kernel shows up only at a later call, so waits do not blame themselves.
 constexpr std::string_view running = "run earlier commands";
+constexpr std::string_view handing_over = "order work with another library's stream";
 
 class Queue final : public backend::Queue {
  public:
@@ -55,11 +56,7 @@ class Queue final : public backend::Queue {
     const ContextScope scope(gpu_.context);
     const std::lock_guard lock(mutex_);
     if (spare_events_.empty()) retire_finished();
-    if (spare_events_.empty()) {
-      EventObject* event = nullptr;
-      check(api().event_create(&event, event_without_timing), running);
-      spare_events_.push_back({event, {gpu_.context, api().event_destroy}});
-    }
+    if (spare_events_.empty()) spare_events_.push_back(create_event());
     ends_with_kernel_ = false;
     check(api().event_record(spare_events_.back().get(), stream_.get()), running);
     marks_.push_back({value, std::move(spare_events_.back())});
@@ -77,6 +74,24 @@ class Queue final : public backend::Queue {
     const ContextScope scope(gpu_.context);
     ends_with_kernel_ = false;
     check(api().stream_wait_event(stream_.get(), event, 0), running);
+  }
+
+  std::uintptr_t native_handle() const override { return reinterpret_cast<std::uintptr_t>(stream_.get()); }
+
+  void wait_for_native(std::uintptr_t queue) override {
+    ends_with_kernel_ = false;
+    if (queue == native_handle()) return;
+    const ContextScope scope(gpu_.context);
+    const Owned<EventObject> event = create_event();
+    check(api().event_record(event.get(), reinterpret_cast<StreamObject*>(queue)), handing_over);
+    check(api().stream_wait_event(stream_.get(), event.get(), 0), handing_over);
+  }
+
+  void hold_native(std::uintptr_t queue, std::uint64_t value) override {
+    EventObject* event = event_for(value);
+    if (event == nullptr) return;
+    const ContextScope scope(gpu_.context);
+    check(api().stream_wait_event(reinterpret_cast<StreamObject*>(queue), event, 0), handing_over);
   }
 
   std::uint64_t completed() override {
@@ -107,6 +122,12 @@ class Queue final : public backend::Queue {
     std::uint64_t value;
     Owned<EventObject> event;
   };
+
+  Owned<EventObject> create_event() const {
+    EventObject* event = nullptr;
+    check(api().event_create(&event, event_without_timing), running);
+    return {event, {gpu_.context, api().event_destroy}};
+  }
 
   /// Earlier commands of a list may have gone out, so a refusal fails the batch, as any later fault would.
   template <class Work>

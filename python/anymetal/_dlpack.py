@@ -1,0 +1,83 @@
+"""Takes other libraries' tensors through DLPack, and orders our work with theirs."""
+
+import sys
+from typing import Any
+
+from anymetal._core import Device, Tensor, copy_to, dlpack_device_name, from_capsule, hand_over
+from anymetal.errors import ArgumentError
+
+_VERSION = (1, 0)
+_DEFAULT_STREAM = 1  # DLPack's and CUDA's number for the legacy default stream.
+
+
+def from_dlpack(source: Any, /, *, device: Device | None = None, copy: bool | None = None) -> Tensor:
+    """A tensor over the memory of another library's tensor, or of a capsule. It copies only if `copy` is true.
+
+    `device` is by default the one that holds the memory; any device takes host memory. Our work on the result comes
+    after what the library has queued. To order the library's work after ours, export the result or call `hand_over`.
+    """
+    if device is not None and not isinstance(device, Device):
+        raise TypeError(f"device must be a Device, not {type(device).__name__}")
+    if not copy:
+        return _share(source, device)
+    is_at_home = device is not None and _home_of(source) == device.name
+    loan = Loan(source, device if is_at_home else None)
+    result = copy_to(loan.tensor, device or loan.tensor.device)
+    loan.give_back()
+    return result
+
+
+class Loan:
+    """Another library's tensor, for the length of one call."""
+
+    def __init__(self, source: Any, device: Device | None) -> None:
+        self._source = source
+        self.tensor = _share(source, device)
+
+    def give_back(self) -> None:
+        """Nothing that the library does next can overtake the call. Only a stream that we know spares the host."""
+        if not _is_immutable(self._source):
+            hand_over(self.tensor, _current_stream(self._source))
+
+
+def _share(source: Any, device: Device | None) -> Tensor:
+    if isinstance(source, Tensor) and device in (None, source.device):
+        return source
+    home = _home_of(source)
+    if home is None:
+        return from_capsule(source, device, _DEFAULT_STREAM, is_read_only=False)
+    if device is None:
+        device = Device(home)
+    elif home not in ("cpu", device.name):
+        raise ArgumentError(f"the tensor is on {home}, so {device.name} can only have a copy: from_dlpack(copy=True)")
+    stream = device.stream().native_handle if home.startswith("cuda") else None
+    try:
+        capsule = source.__dlpack__(stream=stream, max_version=_VERSION)
+    except TypeError:  # It is older than that keyword.
+        capsule = source.__dlpack__(stream=stream)
+    return from_capsule(capsule, device, stream, is_read_only=_is_immutable(source))
+
+
+def _home_of(source: Any) -> str | None:
+    """None for a capsule."""
+    if not hasattr(source, "__dlpack__"):
+        return None
+    platform, index = source.__dlpack_device__()
+    return dlpack_device_name((int(platform), index or 0))
+
+
+def _is_a(source: Any, library: str, type_name: str) -> bool:
+    return isinstance(source, getattr(sys.modules.get(library), type_name, ()))
+
+
+def _is_immutable(source: Any) -> bool:
+    """JAX's capsules do not say so."""
+    return _is_a(source, "jax", "Array")
+
+
+def _current_stream(source: Any) -> int | None:
+    if _is_a(source, "torch", "Tensor") and source.is_cuda:
+        return int(sys.modules["torch"].cuda.current_stream(source.device).cuda_stream)
+    if _is_a(source, "cupy", "ndarray"):
+        return int(sys.modules["cupy"].cuda.get_current_stream(source.device.id).ptr)
+    return None

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+
+#include "anymetal/buffer.h"
+
+// Memory that another library uses too. These take the device's lock, and buffers that are not empty.
+namespace anymetal::runtime {
+
+/// Orders all later work on the buffer after what is in the library's stream now.
+void take_from(std::uintptr_t stream, const Buffer& buffer);
+
+/// Orders the library's stream after all pending work on the buffer. The host waits where there is no such stream.
+void hand_to(std::optional<std::uintptr_t> stream, const Buffer& buffer);
+
+struct Loan {
+  NativeHandle handle;
+  /// Null unless the host sees the very bytes that commands do.
+  std::byte* host = nullptr;
+  bool is_import = false;
+};
+
+/// Names the memory for a library that may let go of it before its own work has ended. It does not wait.
+Loan lend(const Buffer& buffer);
+
+}  // namespace anymetal::runtime
