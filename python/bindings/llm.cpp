@@ -46,8 +46,12 @@ Logits to_array(std::vector<float> values, std::initializer_list<std::size_t> sh
   return {owned.release()->data(), shape, owner};
 }
 
-/// The exception itself waits in the thread's state.
-struct PythonHasRaised : std::exception {};
+/// As PyErr_Fetch gives it. It is restored once the GIL is back.
+struct PythonHasRaised : std::exception {
+  PyObject* type = nullptr;
+  PyObject* value = nullptr;
+  PyObject* traceback = nullptr;
+};
 
 Model load_model(nb::handle path, nb::handle device, nb::handle quantize, nb::handle on_progress) {
   const std::filesystem::path file = to_path(path, "path");
@@ -55,19 +59,19 @@ Model load_model(nb::handle path, nb::handle device, nb::handle quantize, nb::ha
   llm::LoadOptions options;
   if (!quantize.is_none()) options.quantize = weight_format_from_name(to_text(quantize, "quantize"));
   options.on_progress = [on_progress](std::size_t done, std::size_t total) {
-    bool has_raised = false;
+    PythonHasRaised raised;
     with_python([&] {
-      has_raised = PyErr_CheckSignals() != 0;
-      if (has_raised || on_progress.is_none()) return;
-      PyObject* result = PyObject_CallFunction(on_progress.ptr(), "nn", done, total);
-      has_raised = result == nullptr;
-      Py_XDECREF(result);
+      if (PyErr_CheckSignals() == 0 && !on_progress.is_none()) {
+        Py_XDECREF(PyObject_CallFunction(on_progress.ptr(), "nn", done, total));
+      }
+      PyErr_Fetch(&raised.type, &raised.value, &raised.traceback);
     });
-    if (has_raised) throw PythonHasRaised();
+    if (raised.type != nullptr) throw PythonHasRaised(raised);
   };
   try {
     return without_gil([&] { return Model::load(file, target, options); });
-  } catch (const PythonHasRaised&) {
+  } catch (const PythonHasRaised& raised) {
+    PyErr_Restore(raised.type, raised.value, raised.traceback);
     throw nb::python_error();
   }
 }

@@ -7,6 +7,7 @@ The published model comes from the hub, or from the folder that ANYMETAL_TEST_MO
 import os
 from dataclasses import dataclass
 
+import gguf
 import numpy as np
 import pytest
 import torch
@@ -120,6 +121,27 @@ def test_published_chat(published, their_tokenizer, device):
     text = generation.text()
     assert generation.tokens == published.continuation[: len(generation.tokens)]
     assert text == their_tokenizer.decode(generation.tokens, skip_special_tokens=True)
+
+
+def test_published_tokenizer_inside_a_gguf_file(their_tokenizer, tmp_path):
+    their_tokenizer.save_pretrained(tmp_path)
+    texts = their_tokenizer.convert_ids_to_tokens(list(range(len(their_tokenizer))))
+    writer = gguf.GGUFWriter(tmp_path / "vocabulary.gguf", "llama")
+    writer.add_tokenizer_model("gpt2")
+    writer.add_tokenizer_pre("smollm")
+    writer.add_token_list(texts)
+    writer.add_token_types([3 if token in their_tokenizer.added_tokens_decoder else 1 for token in range(len(texts))])
+    gguf.SpecialVocab(tmp_path, load_merges=True).add_to_gguf(writer)
+    writer.write_header_to_file()
+    writer.write_kv_data_to_file()
+    writer.close()
+
+    ours = am.llm.Tokenizer.load(tmp_path / "vocabulary.gguf")
+    assert ours.encode_chat(CHAT) == their_tokenizer.apply_chat_template(CHAT, add_generation_prompt=True)["input_ids"]
+    random, original = np.random.default_rng(0), am.llm.Tokenizer.load(PUBLISHED)
+    for _ in range(500):
+        text = "".join(random.choice([*" \t\n.!1漢🙂é", "the", "'s", "007", "<|im_end|>"], 12))
+        assert ours.encode(text) == original.encode(text), text
 
 
 def test_random_logits_and_greedy_tokens(random_weights, device):

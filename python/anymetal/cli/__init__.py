@@ -6,7 +6,7 @@ from anymetal.cli.common import ReportingGroup
 from anymetal.cli.compile import compile_kernels
 from anymetal.cli.devices import devices
 from anymetal.cli.inspect import inspect
-from anymetal.cli.models import bench, generate
+from anymetal.cli.models import bench, chat, generate
 from anymetal.cli.plan import plan
 from anymetal.cli.run import RunCommand, run
 
@@ -24,6 +24,7 @@ app.command("compile")(compile_kernels)
 app.command("run", cls=RunCommand)(run)
 app.command("plan")(plan)
 app.command("generate")(generate)
+app.command("chat")(chat)
 app.command("bench")(bench)
 
 

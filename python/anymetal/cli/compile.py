@@ -1,13 +1,14 @@
 """`anymetal compile`."""
 
 import time
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
 import anymetal as am
-from anymetal.cli import sources
+from anymetal.cli import progress, sources
 from anymetal.cli.common import JsonOption, fail, print_json
 from anymetal.cli.inspect import describe_entries, entry_as_json
 
@@ -92,7 +93,7 @@ def _compile_each(
     for target in targets:
         for name in names:
             start = time.perf_counter()
-            module.compile(name, target, constants)
+            progress.wait_for(f"compiling {name}", partial(module.compile, name, target, constants))
             seconds = time.perf_counter() - start
             compiled.append({"name": name, "target": target, "seconds": seconds})
             if not as_json:
@@ -103,7 +104,8 @@ def _compile_each(
 def _write_bundle(
     module: am.Module, names: list[str], targets: list[str], constants: dict[int, Any], output: Path, as_json: bool
 ) -> dict[str, Any]:
-    module.write_bundle(output, targets=targets, kernels=[(name, constants) for name in names])
+    kernels = [(name, constants) for name in names]
+    progress.wait_for("compiling", partial(module.write_bundle, output, targets=targets, kernels=kernels))
     entries = am.Module(path=output).bundle_entries
     size = output.stat().st_size
     if not as_json:

@@ -13,7 +13,7 @@ import typer
 from typer.core import TyperCommand
 
 import anymetal as am
-from anymetal.cli import sources
+from anymetal.cli import progress, sources
 from anymetal.cli.common import DeviceOption, JsonOption, fail, print_json
 from anymetal.cli.literals import parse_sizes
 
@@ -75,7 +75,8 @@ def run(
     with device.capture(trace) if trace else nullcontext() as capture:
         library = device.library(module)
         # The parameters of a .metallib's kernel are known only once it is built.
-        pipeline = library.pipeline(kernel, sources.parse_constants(constants, library.module))
+        values = sources.parse_constants(constants, library.module)
+        pipeline = progress.wait_for(f"compiling {kernel}", partial(library.pipeline, kernel, values))
         arguments = parse_arguments([text.removeprefix(" ") for text in texts or []], pipeline.info, device)
         launch["threadgroup_memory"] = _parse_threadgroup_memory(threadgroup_memory or [], pipeline.info)
         call = partial(pipeline, *(argument.value for argument in arguments), **launch)

@@ -2,8 +2,9 @@
 
 from anymetal._core import ModelConfig as Config
 from anymetal._core import ModelContext as Context
+from anymetal.llm.chat import Chat
 from anymetal.llm.generation import Generation
 from anymetal.llm.model import Model, load
 from anymetal.llm.tokenizer import Tokenizer
 
-__all__ = ["Config", "Context", "Generation", "Model", "Tokenizer", "load"]
+__all__ = ["Chat", "Config", "Context", "Generation", "Model", "Tokenizer", "load"]

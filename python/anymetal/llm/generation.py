@@ -1,10 +1,12 @@
 """Streams the text that a context generates."""
 
+import operator
 import time
 from collections.abc import Collection, Iterator, Sequence
 from typing import Literal
 
 from anymetal._core import ModelContext
+from anymetal.errors import ArgumentError
 from anymetal.llm.streaming import TextStream
 from anymetal.llm.tokenizer import Tokenizer
 
@@ -12,7 +14,10 @@ FinishReason = Literal["end_token", "max_tokens", "context_full"]
 
 
 class Generation(Iterator[str]):
-    """Yields pieces of text as they are generated. Nothing runs between pieces, so to stop, stop iterating."""
+    """Yields pieces of text as they are generated. Nothing runs between pieces, so to stop, stop iterating.
+
+    Its context is empty, or holds a start of the prompt.
+    """
 
     def __init__(
         self,
@@ -29,6 +34,7 @@ class Generation(Iterator[str]):
 
         self._context: ModelContext | None = context
         self._stream = TextStream(tokenizer, prompt)
+        self._prefilled = len(prompt) - context.length
         self._max_tokens = max_tokens
         self._end_tokens = end_tokens
         self._pieces: list[str] = []
@@ -51,10 +57,15 @@ class Generation(Iterator[str]):
             pass
         return "".join(self._pieces)
 
+    def stop(self) -> str:
+        """Generates no more, and returns the text so far."""
+        self._context = None
+        return "".join(self._pieces)
+
     @property
     def prefill_tokens_per_s(self) -> float | None:
         """Up to the first token, so it includes compiling any kernel that is not cached."""
-        return len(self.prompt_tokens) / self._seconds[0] if self._seconds else None
+        return self._prefilled / self._seconds[0] if self._seconds else None
 
     @property
     def decode_tokens_per_s(self) -> float | None:
@@ -64,8 +75,8 @@ class Generation(Iterator[str]):
 
     def _advance(self, context: ModelContext) -> str:
         start = time.perf_counter()
-        if context.length == 0:
-            context.append(self.prompt_tokens)
+        if context.length < len(self.prompt_tokens):
+            context.append(self.prompt_tokens[context.length :])
         token = context.next()
         self._seconds.append(time.perf_counter() - start)
         self.tokens.append(token)
@@ -78,3 +89,8 @@ class Generation(Iterator[str]):
         elif context.length == context.capacity:
             self.finish_reason = "context_full"
         return self._stream.push(token)
+
+
+def require_max_tokens(max_tokens: int) -> None:
+    if operator.index(max_tokens) < 1:
+        raise ArgumentError(f"max_tokens is {max_tokens}, but it must be at least 1")

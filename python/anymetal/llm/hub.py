@@ -26,16 +26,21 @@ class HubRepository:
             raise ArgumentError(f"'{repository}' is no file or folder, and no valid hub id") from error
         except Exception as error:  # The types of network errors depend on the client's HTTP library.
             self._failure = _explain(error)
-            if not (self._cached("config.json") or self._cached("tokenizer.json")):
+            self._names = _cached_names(repository)
+            if not self._names:
                 raise Error(f"cannot download '{repository}': {self._failure}") from error
 
     def __str__(self) -> str:
         return self._repository if self._failure is None else f"{self._repository} as cached, since {self._failure}"
 
+    def names(self) -> set[str]:
+        return self._names
+
     def find(self, name: str) -> Path | None:
         path = self._download(name) if self._failure is None else self._cached(name)
         if path is not None:
-            self._commit = path.parent.name  # The cache keeps each commit's files in a folder of that name.
+            # The cache keeps each commit's files in a folder of that name.
+            self._commit = path.parents[name.count("/")].name
         return path
 
     def _cached(self, name: str) -> Path | None:
@@ -53,6 +58,17 @@ class HubRepository:
             return Path(hf_hub_download(self._repository, name, revision=self._commit))
         except Exception as error:
             raise Error(f"cannot download {name} of '{self._repository}': {_explain(error)}") from error
+
+
+def _cached_names(repository: str) -> set[str]:
+    from huggingface_hub import errors, scan_cache_dir
+
+    try:
+        models = (each for each in scan_cache_dir().repos if (each.repo_type, each.repo_id) == ("model", repository))
+    except errors.CacheNotFound:
+        return set()
+    newest = (revision for model in models for revision in model.revisions if "main" in revision.refs)
+    return {file.file_path.relative_to(each.snapshot_path).as_posix() for each in newest for file in each.files}
 
 
 def _explain(error: Exception) -> str:

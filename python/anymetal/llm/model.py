@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
-import operator
 from collections.abc import Callable, Sequence
 from functools import cached_property, partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NoReturn
+from typing import TYPE_CHECKING, Any
 
 from anymetal._core import Device, ModelConfig, ModelContext, ModelWeights
 from anymetal.errors import ArgumentError
+from anymetal.llm.chat import Chat
 from anymetal.llm.chat_template import Message
-from anymetal.llm.files import Folder, Location, fetch_checkpoint, locate
-from anymetal.llm.generation import Generation
+from anymetal.llm.files import Files, Location, fetch_checkpoint, fetch_gguf, gguf_names, locate
+from anymetal.llm.generation import Generation, require_max_tokens
+from anymetal.llm.gguf_text import read_gguf_text_settings
+from anymetal.llm.text_settings import read_text_settings
 from anymetal.llm.tokenizer import Tokenizer
 
 if TYPE_CHECKING:
@@ -53,7 +55,7 @@ class Model:
     @property
     def end_tokens(self) -> frozenset[int]:
         """All that the model's files and its tokenizer declare."""
-        return frozenset(token for token in (*self.config.end_tokens, self.tokenizer.end_token) if token is not None)
+        return self.tokenizer.end_tokens.union(self.config.end_tokens)
 
     def context(
         self,
@@ -90,8 +92,7 @@ class Model:
 
         With `raw`, or if the model has no chat template, a string is continued as it is.
         """
-        if operator.index(max_tokens) < 1:
-            raise ArgumentError(f"max_tokens is {max_tokens}, but it must be at least 1")
+        require_max_tokens(max_tokens)
         ids = self._encode_prompt(prompt, raw)
         limit = self.config.context_length
         if not 0 < len(ids) < limit:
@@ -105,6 +106,23 @@ class Model:
             seed=seed,
         )
         return Generation(context, self.tokenizer, ids, max_tokens, self.end_tokens)
+
+    def chat(
+        self,
+        system: str | None = None,
+        *,
+        capacity: int | None = None,
+        cache_dtype: str | None = None,
+        temperature: float = 0.0,
+        top_k: int = 0,
+        top_p: float = 1.0,
+        seed: int | None = None,
+    ) -> Chat:
+        """A conversation of at most `capacity` tokens, in which each turn evaluates only what is new."""
+        context = self.context(
+            capacity, cache_dtype=cache_dtype, temperature=temperature, top_k=top_k, top_p=top_p, seed=seed
+        )
+        return Chat(context, self.tokenizer, self.end_tokens, system)
 
     def _encode_prompt(self, prompt: str | Sequence[Message], raw: bool) -> list[int]:
         if not isinstance(prompt, str):
@@ -122,10 +140,12 @@ def load(
     device: Device | str | None = None,
     quantize: str | None = None,
     tokenizer: Location | None = None,
+    on_progress: Callable[[int, int], object] | None = None,
 ) -> Model:
-    """Loads a Llama model from a GGUF file, a folder with config.json and safetensors files, or a hub id.
+    """Loads a model from a GGUF file, a folder, or a hub id, in which ':Q4_K_M' chooses among GGUF files.
 
-    `quantize` is one of QUANTIZATIONS. `tokenizer` is a hub id or a folder; a GGUF file needs one for text.
+    `quantize` is one of QUANTIZATIONS. `tokenizer` is a place to take it from instead. `on_progress` is given how much
+    of the weights is loaded, and their total.
     """
     # Checked here as well as in the native loader, so that a slip costs no download.
     if quantize is not None and str(quantize).lower() not in QUANTIZATIONS:
@@ -134,21 +154,18 @@ def load(
     if device is None or isinstance(device, str):
         device = Device(device)
 
-    found = locate(path_or_hub_id)
-    load_tokenizer: Callable[[], Tokenizer]
-    if not isinstance(found, Path):
-        path, load_tokenizer = fetch_checkpoint(found), partial(Tokenizer, found)
-    elif found.is_dir():
-        path, load_tokenizer = found, partial(Tokenizer, Folder(found))
+    found, choice = locate(path_or_hub_id)
+    if isinstance(found, Path):
+        path, read_settings = found, partial(read_gguf_text_settings, found)
+    elif choice is None and (_has_safetensors(found) or not gguf_names(found)):
+        path, read_settings = fetch_checkpoint(found), partial(read_text_settings, found)
     else:
-        path, load_tokenizer = found, partial(_refuse_inner_tokenizer, found)
-    if tokenizer is not None:
-        load_tokenizer = partial(Tokenizer.load, tokenizer)
-    return Model(ModelWeights.load(path, device, quantize), load_tokenizer)
+        path = fetch_gguf(found, choice)
+        read_settings = partial(read_gguf_text_settings, path)
+    weights = ModelWeights.load(path, device, quantize, on_progress)
+    return Model(weights, lambda: Tokenizer(read_settings()) if tokenizer is None else Tokenizer.load(tokenizer))
 
 
-def _refuse_inner_tokenizer(path: Path) -> NoReturn:
-    raise ArgumentError(
-        f"the tokenizer inside a GGUF file is not read, so text with '{path}' needs tokenizer=/--tokenizer: "
-        "the hub id or the folder of the model that it was made from"
-    )
+def _has_safetensors(files: Files) -> bool:
+    """A repository of GGUF files often keeps a config.json too."""
+    return any(name.endswith((".safetensors", ".safetensors.index.json")) for name in files.names())

@@ -8,39 +8,35 @@ from typing import Any
 from anymetal.errors import ArgumentError, FormatError
 from anymetal.llm._extra import require
 from anymetal.llm.chat_template import ChatTemplate, Message
-from anymetal.llm.files import Files, Folder, Location, locate, read_json_object, read_text
+from anymetal.llm.files import Folder, Location, fetch_gguf, gguf_names, locate
+from anymetal.llm.gguf_text import read_gguf_text_settings
+from anymetal.llm.text_settings import TextSettings, read_text_settings
 
 
 class Tokenizer:
-    """A tokenizer.json, with the special tokens and the chat template that lie beside it."""
+    """A model's vocabulary, special tokens and chat template. Made by `load`."""
 
-    def __init__(self, files: Files) -> None:
+    def __init__(self, settings: TextSettings) -> None:
         require("tokenizers", "text")
-        self._origin = str(files)
-        # Later files win. tokenizer.json comes last, so that an interrupted download cannot pass for a whole one.
-        settings: dict[str, Any] = {}
-        for name in ("special_tokens_map.json", "tokenizer_config.json"):
-            if path := files.find(name):
-                settings |= read_json_object(path)
-        template = files.find("chat_template.jinja")
-        vocabulary = files.find("tokenizer.json")
-        if vocabulary is None:
-            raise ArgumentError(f"found no tokenizer.json in '{files}'; name another place with tokenizer=/--tokenizer")
-        self._backend = _load_backend(vocabulary)
-        self._special_tokens = _special_tokens(settings)
-        self._template_source = read_text(template) if template else _default_template(settings)
+        self._backend = _load_backend(settings)
+        self._origin = settings.origin
+        self._special_tokens = settings.special_tokens
+        self._other_end_tokens = settings.other_end_tokens
+        self._template_source = settings.chat_template
 
     @classmethod
     def load(cls, location: Location) -> "Tokenizer":
-        """`location` is a hub id, a folder, or a folder's tokenizer.json."""
-        found = locate(location)
+        """`location` is a hub id, a folder, a folder's tokenizer.json, or a GGUF file."""
+        found, choice = locate(location)
         if not isinstance(found, Path):
-            return cls(found)
-        if found.is_dir():
-            return cls(Folder(found))
-        if found.name != "tokenizer.json":
-            raise ArgumentError(f"the tokenizer '{location}' must be a hub id, a folder or a tokenizer.json")
-        return cls(Folder(found.parent))
+            if choice is None and ("tokenizer.json" in found.names() or not gguf_names(found)):
+                return cls(read_text_settings(found))
+            found = fetch_gguf(found, choice)
+        if found.name == "tokenizer.json":
+            return cls(read_text_settings(Folder(found.parent)))
+        if found.suffix.lower() != ".gguf":
+            raise ArgumentError(f"the tokenizer '{location}' must be a hub id, a folder, a tokenizer.json or a .gguf")
+        return cls(read_gguf_text_settings(found))
 
     @property
     def vocabulary_size(self) -> int:
@@ -51,6 +47,12 @@ class Tokenizer:
         text = self._special_tokens.get("eos_token")
         token: int | None = None if text is None else self._backend.token_to_id(text)
         return token
+
+    @property
+    def end_tokens(self) -> frozenset[int]:
+        """`end_token`, and in a GGUF file the other markers that end a turn."""
+        tokens = (self.end_token, *map(self._backend.token_to_id, self._other_end_tokens))
+        return frozenset(token for token in tokens if token is not None)
 
     @property
     def has_chat_template(self) -> bool:
@@ -79,13 +81,12 @@ class Tokenizer:
         return ChatTemplate(self._template_source, self._special_tokens, self._origin)
 
 
-def _load_backend(path: Path) -> Any:
+def _load_backend(settings: TextSettings) -> Any:
     """With truncation and padding off: some files keep them from training, and they would change prompts silently."""
     import tokenizers
 
-    text = read_text(path)
     try:
-        backend: Any = tokenizers.Tokenizer.from_str(text)
+        backend: Any = tokenizers.Tokenizer.from_str(settings.tokenizer_json)
         if hasattr(backend, "compile"):  # From version 1.0, only a compiled tokenizer encodes.
             backend.truncation = backend.padding = None
             return backend.compile()
@@ -93,18 +94,4 @@ def _load_backend(path: Path) -> Any:
         backend.no_padding()
         return backend
     except Exception as error:  # Before version 1.0, its errors have no narrower type.
-        raise FormatError(f"'{path}': {error}") from error
-
-
-def _special_tokens(settings: dict[str, Any]) -> dict[str, str]:
-    named = {key: value for key, value in settings.items() if key.endswith("_token")}
-    texts = {key: value.get("content") if isinstance(value, dict) else value for key, value in named.items()}
-    return {key: text for key, text in texts.items() if isinstance(text, str)}
-
-
-def _default_template(settings: dict[str, Any]) -> str | None:
-    template = settings.get("chat_template")
-    if isinstance(template, list):
-        defaults = (entry for entry in template if isinstance(entry, dict) and entry.get("name") == "default")
-        template = next((entry.get("template") for entry in defaults), None)
-    return template if isinstance(template, str) else None
+        raise FormatError(f"'{settings.tokenizer_origin}': {error}") from error

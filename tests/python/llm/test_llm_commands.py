@@ -11,7 +11,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 from tiny_llama import TinyLlama
-from tiny_tokenizer import write_tokenizer
+from tiny_tokenizer import gguf_tokenizer, write_tokenizer
 
 import anymetal as am
 from child_process import run_child
@@ -136,6 +136,26 @@ def test_only_needed_files_are_downloaded_and_the_cache_serves_offline(hub):
     arguments = ["generate", "tiny/llama", "--prompt", "a", "--max-tokens", 4]
     tokens = run_json(*arguments, environment=hub.environment)["tokens"]
     assert hub.downloads == [*weights, "tokenizer_config.json", "tokenizer.json"]
+    hub.reachable = False
+    assert run_json(*arguments, environment=hub.environment)["tokens"] == tokens
+
+
+def test_one_gguf_model_of_several_is_chosen_from_the_hub(hub):
+    for file in hub.folder.glob("model*"):
+        file.unlink()
+    TinyLlama().write_gguf(hub.folder, "f16").rename(hub.folder / "tiny-BF16.gguf")
+    TinyLlama().write_gguf(hub.folder, "f16", settings=gguf_tokenizer(), part_tensors=16)
+    for part in hub.folder.glob("model-*.gguf"):
+        part.rename(hub.folder / part.name.replace("model", "tiny-F16"))
+    for model, message in [("tiny/llama", "has 2 GGUF models"), ("tiny/llama:Q4_0", "no GGUF models for 'Q4_0'")]:
+        done = run("generate", model, "--prompt", "a", environment=hub.environment)
+        assert done.returncode == 2
+        assert message in done.stderr
+        assert "tiny-BF16.gguf, tiny-F16-00001-of-00002.gguf" in done.stderr
+
+    arguments = ["generate", "tiny/llama:f16", "--prompt", "a", "--max-tokens", 4]
+    tokens = run_json(*arguments, environment=hub.environment)["tokens"]
+    assert hub.downloads == ["tiny-F16-00001-of-00002.gguf", "tiny-F16-00002-of-00002.gguf"]
     hub.reachable = False
     assert run_json(*arguments, environment=hub.environment)["tokens"] == tokens
 

@@ -52,3 +52,18 @@ def write_tokenizer(folder, template=TEMPLATE, **overrides):
     (folder / "tokenizer.json").write_text(json.dumps(tokenizer | overrides))
     (folder / "tokenizer_config.json").write_text(json.dumps(settings))
     return folder
+
+
+def gguf_tokenizer(**overrides):
+    """The same tokenizer, as the settings of a GGUF file. None leaves one out."""
+    settings = {
+        "model": "llama",
+        "tokens": PIECES,
+        "token_type": [3] * len(SPECIALS) + [6] * 256 + [1] * 5,
+        "scores": [-float(token) for token in range(len(PIECES))],
+        "bos_token_id": BOS,
+        "eos_token_id": EOS,
+        "add_space_prefix": False,
+    }
+    kept = {f"tokenizer.ggml.{key}": value for key, value in (settings | overrides).items() if value is not None}
+    return kept | {"tokenizer.chat_template": TEMPLATE}
