@@ -1,6 +1,7 @@
 """Takes other libraries' tensors through DLPack, and orders our work with theirs."""
 
 import sys
+from contextlib import nullcontext
 from typing import Any
 
 from anymetal._core import Device, Tensor, copy_to, dlpack_device_name, from_capsule, hand_over
@@ -40,6 +41,17 @@ class Loan:
             hand_over(self.tensor, _current_stream(self._source))
 
 
+def borrow(source: Any, device: Device, parameter: str) -> Loan:
+    """For a call of a pipeline."""
+    try:
+        # Registering the memory for each call is slow, and would make the library's own copies of it fail.
+        if device.name.startswith("cuda") and _home_of(source) == "cpu":
+            raise ArgumentError(f"the tensor is on the host, and the pipeline on {device.name}")
+        return Loan(source, device)
+    except (ArgumentError, BufferError) as error:
+        raise ArgumentError(f"'{parameter}': {error}") from error
+
+
 def _share(source: Any, device: Device | None) -> Tensor:
     if isinstance(source, Tensor) and device in (None, source.device):
         return source
@@ -51,11 +63,22 @@ def _share(source: Any, device: Device | None) -> Tensor:
     elif home not in ("cpu", device.name):
         raise ArgumentError(f"the tensor is on {home}, so {device.name} can only have a copy: from_dlpack(copy=True)")
     stream = device.stream().native_handle if home.startswith("cuda") else None
-    try:
-        capsule = source.__dlpack__(stream=stream, max_version=_VERSION)
-    except TypeError:  # It is older than that keyword.
-        capsule = source.__dlpack__(stream=stream)
+    with _torch_export(source) if _is_a(source, "torch", "Tensor") else nullcontext():
+        try:
+            capsule = source.__dlpack__(stream=stream, max_version=_VERSION)
+        except TypeError:  # It is older than that keyword.
+            capsule = source.__dlpack__(stream=stream)
     return from_capsule(capsule, device, stream, is_read_only=_is_immutable(source))
+
+
+def _torch_export(source: Any) -> Any:
+    """Does what PyTorch's export leaves undone, and gives the scope that it needs."""
+    torch = sys.modules["torch"]
+    if source.is_neg():
+        raise ArgumentError("the tensor's memory holds its values negated; call resolve_neg() on it first")
+    if source.is_mps:
+        torch.mps.synchronize()
+    return torch.cuda.device(source.device) if source.is_cuda else nullcontext()
 
 
 def _home_of(source: Any) -> str | None:

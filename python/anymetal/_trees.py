@@ -52,10 +52,11 @@ def _key_of(value: Any) -> Any:
         return value.tobytes()
     if isinstance(value, np.dtype):
         return value
+    advice = "from_dlpack makes a tensor of it" if hasattr(value, "__dlpack__") else "let the function capture it"
     raise TypeError(
         "a compiled function takes and returns tensors, constants such as numbers and strings, and tuples, lists, "
         f"dicts and dataclasses of those, not {type(value).__name__}; "
-        + ("device.tensor makes a tensor of it" if isinstance(value, np.ndarray) else "let the function capture it")
+        + ("device.tensor makes a tensor of it" if isinstance(value, np.ndarray) else advice)
     )
 
 

@@ -103,7 +103,7 @@ Place to_place(nb::handle object) {
 
 void warn_if_private(const Tensor& tensor) {
   if (tensor.size() == 0 || tensor.buffer().storage() != Storage::Private) return;
-  if (without_gil([&] { return runtime::lend(tensor.buffer()).is_import; })) return;
+  if (without_gil([&] { return runtime::is_import(tensor.buffer()); })) return;
   const char* message =
       "this tensor has Private storage, and MLX can share only Shared storage, so it would make a copy; open the "
       "device with storage='shared', or pass copy=True";

@@ -71,7 +71,7 @@ Operand to_operand(nb::handle object, const ParameterInfo& parameter, Borrower* 
   }
   if (is_numpy_array(object)) return to_inline_array(object, parameter);
   if (is_foreign_tensor(object)) {
-    if (borrower != nullptr) return borrower->borrow(object);
+    if (borrower != nullptr) return borrower->borrow(object, parameter.name);
     fail<ArgumentError>(
         "'{}' got another library's tensor, which only a call of the pipeline takes; pass from_dlpack of it",
         parameter.name);
@@ -165,9 +165,10 @@ void add_rare_options(WholeLaunch& whole, const nb::kwargs& keywords) {
 
 }  // namespace
 
-Tensor Borrower::borrow(nb::handle object) {
+Tensor Borrower::borrow(nb::handle object, const std::string& parameter) {
+  const nb::str name(parameter.c_str());
   const nb::object device = nb::cast(pipeline_.device());
-  loans_.push_back(call_python(import_from("anymetal._dlpack", "Loan"), {object.ptr(), device.ptr()}));
+  loans_.push_back(call_python(import_from("anymetal._dlpack", "borrow"), {object.ptr(), device.ptr(), name.ptr()}));
   return nb::cast<Tensor>(loans_.back().attr("tensor"));
 }
 

@@ -21,7 +21,7 @@ class Borrower {
  public:
   explicit Borrower(const Pipeline& pipeline) : pipeline_(pipeline) {}
 
-  Tensor borrow(nanobind::handle object);
+  Tensor borrow(nanobind::handle object, const std::string& parameter);
   /// Orders those libraries' later work after the call.
   void give_back() const;
 

@@ -87,7 +87,8 @@ class Allocation {
 
   std::size_t mappings = 0;
   std::size_t writing_mappings = 0;
-  bool free_is_queued = false;  ///< It stays set once the free has happened.
+  std::atomic<std::size_t> loans = 0;  ///< One may end without the lock.
+  bool free_is_queued = false;         ///< It stays set once the free has happened.
   bool is_freed = false;
   /// What mappings see of Managed memory that is not coherent, where the driver mirrors it only whole.
   std::optional<Buffer> host_copy;

@@ -34,16 +34,29 @@ void hand_to(std::optional<std::uintptr_t> stream, const Buffer& buffer) {
   report_failure_among(uses.writers);
 }
 
-Loan lend(const Buffer& buffer) {
+std::byte* shared_host_address(const Buffer& buffer) {
+  const auto lock = buffer.allocation()->device().lock();
+  const backend::Memory& memory = *buffer.allocation()->block().memory;
+  return memory.host != nullptr && !memory.mirrored ? memory.host + buffer.offset() : nullptr;
+}
+
+bool is_import(const Buffer& buffer) {
+  const auto lock = buffer.allocation()->device().lock();
+  return buffer.allocation()->block().pool == nullptr;
+}
+
+Loan::Loan(const Buffer& buffer) : buffer_(buffer) {
   const bool may_be_used_late = has_native_streams(buffer);
-  DeviceState& device = buffer.allocation()->device();
-  const auto lock = device.lock();
-  Block& block = buffer.allocation()->block();
+  Allocation& allocation = *buffer.allocation();
+  const auto lock = allocation.device().lock();
+  Block& block = allocation.block();
+  handle_ = allocation.device().backend().export_native(*block.memory, buffer.offset());
   block.kind.was_lent = may_be_used_late;
-  const backend::Memory& memory = *block.memory;
-  return {.handle = device.backend().export_native(memory, buffer.offset()),
-          .host = memory.host != nullptr && !memory.mirrored ? memory.host + buffer.offset() : nullptr,
-          .is_import = block.pool == nullptr};
+  ++allocation.loans;
+}
+
+Loan::~Loan() {
+  --buffer_.allocation()->loans;
 }
 
 }  // namespace anymetal::runtime

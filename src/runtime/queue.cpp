@@ -28,6 +28,7 @@ void free_on(StreamState& stream, Allocation& allocation) {
   auto lock = stream.device().lock();
   allocation.free_is_queued = false;
   if (allocation.mappings > 0) fail<ArgumentError>("{} cannot be freed while it is mapped", allocation.name());
+  if (allocation.loans > 0) fail<ArgumentError>("{} cannot be freed while it is exported", allocation.name());
   stream.take_over(allocation.block());
   allocation.free_is_queued = allocation.is_freed = true;
   std::unique_ptr<runtime::Block> block = allocation.detach();

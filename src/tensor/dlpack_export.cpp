@@ -17,7 +17,7 @@ bool is_read_only(const Tensor& tensor) {
 }
 
 /// The view points into the tensor, which must stay where it is.
-View describe(const Tensor& tensor, bool on_host) {
+View describe(const Tensor& tensor, const std::optional<runtime::Loan>& loan, bool on_host) {
   View view{.data = nullptr,
             .place = on_host ? Place{Platform::Cpu, 0} : place_of(tensor.device()),
             .rank = static_cast<std::int32_t>(tensor.rank()),
@@ -25,15 +25,16 @@ View describe(const Tensor& tensor, bool on_host) {
             .shape = const_cast<std::int64_t*>(tensor.shape().data()),
             .strides = const_cast<std::int64_t*>(tensor.strides().data()),
             .byte_offset = 0};
-  if (tensor.size() == 0) return view;
-  const runtime::Loan loan = runtime::lend(tensor.buffer());
+  if (!loan) return view;
   const std::size_t origin = static_cast<std::size_t>(tensor::origin_of(tensor)) * size_of(tensor.dtype());
   if (view.place.platform == Platform::Metal) {
-    view.data = reinterpret_cast<void*>(loan.handle.value);
-    view.byte_offset = loan.handle.offset + origin;
+    view.data = reinterpret_cast<void*>(loan->handle().value);
+    view.byte_offset = loan->handle().offset + origin;
   } else {
     // Several consumers ignore byte_offset.
-    view.data = (on_host ? loan.host : reinterpret_cast<std::byte*>(loan.handle.value)) + origin;
+    view.data =
+        (on_host ? runtime::shared_host_address(tensor.buffer()) : reinterpret_cast<std::byte*>(loan->handle().value)) +
+        origin;
   }
   return view;
 }
@@ -41,13 +42,17 @@ View describe(const Tensor& tensor, bool on_host) {
 template <class Managed>
 Managed* export_as(const Tensor& tensor, bool on_host) {
   struct Owner {
+    explicit Owner(Tensor exported) : tensor(std::move(exported)) {}
+
     Tensor tensor;
+    std::optional<runtime::Loan> loan;
     Managed managed = {};
   };
   runtime::ImmediateWork::require_allowed("exporting a tensor");
-  auto owner = std::make_unique<Owner>(Owner{tensor});
+  auto owner = std::make_unique<Owner>(tensor);
+  if (tensor.size() > 0) owner->loan.emplace(tensor.buffer());
   Managed& managed = owner->managed;
-  managed.view = describe(owner->tensor, on_host);
+  managed.view = describe(owner->tensor, owner->loan, on_host);
   managed.deleter = [](Managed* self) { delete static_cast<Owner*>(self->context); };
   managed.context = owner.release();
   return &managed;
@@ -64,7 +69,7 @@ Place place_of(const Device& device) {
 }
 
 bool is_on_host(const Tensor& tensor) {
-  return tensor.size() == 0 || runtime::lend(tensor.buffer()).host != nullptr;
+  return tensor.size() == 0 || runtime::shared_host_address(tensor.buffer()) != nullptr;
 }
 
 Versioned* export_versioned(const Tensor& tensor, bool on_host) {

@@ -67,6 +67,10 @@ Buffer import_span(const Device& device, const View& view, std::size_t below, st
   if (__builtin_add_overflow(is_object ? 0 : data, view.byte_offset, &first) || first < below) {
     fail<ArgumentError>("with byte_offset {}, the DLPack tensor's elements lie outside its memory", view.byte_offset);
   }
+  if (const unsigned element = view.type.bits / 8U; first % element != 0) {
+    fail<ArgumentError>("the tensor starts at {:#x}, but its type needs a multiple of {}; copy it first", first,
+                        element);
+  }
   if (is_host_memory(view.place)) {
     return device.import_host(reinterpret_cast<void*>(first - below), size, std::move(release), options);
   }

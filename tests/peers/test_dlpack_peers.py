@@ -46,6 +46,8 @@ def test_one_line_runs_a_kernel_on_torch_tensors(device, slow_fill):
     assert y.tolist() == [0, 0, 0, 0, 7, 8, 9, 10]
     with pytest.raises(am.ArgumentError, match="contiguous"):
         slow_fill(x, y[::2])
+    with pytest.raises(am.ArgumentError, match="resolve_neg"):
+        am.from_dlpack(torch.tensor([1 + 2j], device=device.name).conj().imag)
 
 
 @on_cuda

@@ -157,8 +157,27 @@ del y
     assert (done.returncode, done.stderr) == (0, "")
 
 
+def test_a_queue_cannot_free_what_is_exported(device):
+    queue = am.Queue(device)
+    buffer = queue.allocate(16)
+    queue.synchronize()
+    capsule = am.Tensor(buffer, 4, "int32").__dlpack__()
+    queue.free(buffer)
+    with pytest.raises(am.ArgumentError, match="while it is exported"):
+        queue.synchronize()
+    del capsule
+    queue.free(buffer)
+    queue.synchronize()
+
+
 def test_a_pipeline_takes_foreign_tensors(device, slow_fill):
     x, y = np.arange(4, dtype=np.float32), np.zeros(8, np.float32)
+    if device.name.startswith("cuda"):
+        with pytest.raises(am.ArgumentError, match="'x': the tensor is on the host"):
+            slow_fill(Foreign(x), Foreign(y))
+        return
+    with pytest.raises(am.ArgumentError, match="'x': there is no float64"):
+        slow_fill(Foreign(np.ones(4)), Foreign(y))
     slow_fill(Foreign(x), Foreign(y[4:]))
     assert y.tolist() == [0, 0, 0, 0, 7, 8, 9, 10]
     with pytest.raises(am.ArgumentError, match="'y' needs a contiguous tensor"):

@@ -119,5 +119,5 @@ def test_other_devices_refuse_a_metallib_by_name(tmp_path):
 
 
 def test_other_devices_refuse_a_capture(tmp_path):
-    with pytest.raises(am.DeviceError, match="only Metal devices"):
+    with pytest.raises(am.DeviceError, match="only Metal and CUDA devices"):
         am.Device("cpu").gpu_capture(tmp_path / "run.gputrace")

@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import partial
 from itertools import chain
 from typing import TYPE_CHECKING, Annotated
 
@@ -98,7 +99,7 @@ def chat(
             continue
         try:
             answer = talk.send(line, max_tokens=max_tokens)
-            _print_answer(answer)
+            _print_answer(answer, survives_interrupt=is_live)
             if answer.finish_reason != "end_token":
                 typer.echo(_summary(answer, loaded.device), err=True)
         except (ArgumentError, KeyboardInterrupt) as error:
@@ -124,8 +125,13 @@ def bench(
     if prompt_tokens == new_tokens == 0:
         raise ArgumentError("--prompt-tokens and --new-tokens are both 0, so there is nothing to measure")
     loaded = _load(model, Device(device, threads=threads), quantize)
-    prefill = measure_prefill(loaded, prompt_tokens, repetitions) if prompt_tokens else None
-    decode = measure_decode(loaded, new_tokens, repetitions, context_tokens) if new_tokens else None
+    prefill = decode = None
+    if prompt_tokens:
+        prefill = progress.wait_for("measuring prefill", partial(measure_prefill, loaded, prompt_tokens, repetitions))
+    if new_tokens:
+        decode = progress.wait_for(
+            "measuring decode", partial(measure_decode, loaded, new_tokens, repetitions, context_tokens)
+        )
 
     if as_json:
         print_json(
@@ -159,19 +165,24 @@ def _load(model: str, device: Device, quantize: str | None, tokenizer: str | Non
 
 
 def _messages(prompt: str) -> Iterator[str]:
-    with suppress(EOFError):
+    try:
         while (line := input(prompt).strip()) != "/exit":
             if line:
                 yield line
+    except EOFError:
+        return
+    except UnicodeDecodeError as error:
+        raise ArgumentError(f"the input is not {error.encoding}") from error
 
 
-def _first_piece(generation: "Generation") -> str:
-    return progress.wait_for("compiling and reading the prompt", lambda: next(generation, ""))
+def _first_piece(generation: "Generation", survives_interrupt: bool = False) -> str:
+    label = "compiling and reading the prompt"
+    return progress.wait_for(label, lambda: next(generation, ""), survives_interrupt=survives_interrupt)
 
 
-def _print_answer(generation: "Generation") -> None:
+def _print_answer(generation: "Generation", *, survives_interrupt: bool = False) -> None:
     encoding = sys.stdout.encoding or "utf-8"
-    for piece in chain([_first_piece(generation)], generation):
+    for piece in chain([_first_piece(generation, survives_interrupt)], generation):
         print(piece.encode(encoding, "backslashreplace").decode(encoding), end="", flush=True)
     print(flush=True)
 

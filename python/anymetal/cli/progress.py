@@ -15,10 +15,13 @@ EXIT_INTERRUPTED = 130
 _TICK_SECONDS = 0.2
 
 
-def wait_for(label: str, work: Callable[[], _T]) -> _T:
-    """Shows the label and the time so far, unless the work is quick."""
+def wait_for(label: str, work: Callable[[], _T], *, survives_interrupt: bool = False) -> _T:
+    """Shows the label and the time so far, unless the work is quick.
+
+    Ctrl-C ends the process. With `survives_interrupt`, the first one is raised once the work has ended instead.
+    """
     start = time.monotonic()
-    return _run(work, lambda: f"{label}: {time.monotonic() - start:.0f} s")
+    return _run(work, lambda: f"{label}: {time.monotonic() - start:.0f} s", survives_interrupt)
 
 
 def follow(label: str, work: Callable[[OnProgress], _T]) -> _T:
@@ -32,7 +35,7 @@ def follow(label: str, work: Callable[[OnProgress], _T]) -> _T:
     return _run(lambda: work(report), lambda: line)
 
 
-def _run(work: Callable[[], _T], describe: Callable[[], str]) -> _T:
+def _run(work: Callable[[], _T], describe: Callable[[], str], survives_interrupt: bool = False) -> _T:
     """Python handles a signal only on its main thread, and between native calls. So the work gets another thread."""
     result: Future[_T] = Future()
 
@@ -42,16 +45,22 @@ def _run(work: Callable[[], _T], describe: Callable[[], str]) -> _T:
         except BaseException as error:
             result.set_exception(error)
 
-    shown = ""
-    try:
-        threading.Thread(target=run, daemon=True).start()
-        while not wait([result], _TICK_SECONDS).done:
-            shown = _replace_line(shown, describe())
-    except KeyboardInterrupt:
-        _replace_line(shown, "")
-        sys.stdout.flush()
-        os._exit(EXIT_INTERRUPTED)  # An orderly exit would free what the other thread is using.
+    shown, is_interrupted = "", False
+    threading.Thread(target=run, daemon=True).start()
+    while True:
+        try:
+            while not wait([result], _TICK_SECONDS).done:
+                shown = _replace_line(shown, "stopping; Ctrl-C again exits" if is_interrupted else describe())
+            break
+        except KeyboardInterrupt:
+            if is_interrupted or not survives_interrupt:
+                _replace_line(shown, "")
+                sys.stdout.flush()
+                os._exit(EXIT_INTERRUPTED)  # An orderly exit would free what the other thread is using.
+            is_interrupted = True
     _replace_line(shown, "")
+    if is_interrupted:
+        raise KeyboardInterrupt
     return result.result()
 
 

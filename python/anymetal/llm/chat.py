@@ -41,7 +41,7 @@ class Chat:
         if self._context.length != len(held) or ids[:-1][: len(held)] != held:
             self._context.reset()
         self._messages = messages
-        self._answer = Generation(self._context, self._tokenizer, ids, max_tokens, self._end_tokens)
+        self._answer = Generation(self._context, self._tokenizer, ids, max_tokens, self._end_tokens, is_answer=True)
         return self._answer
 
     def reset(self) -> None:

@@ -26,6 +26,8 @@ class Generation(Iterator[str]):
         prompt: Sequence[int],
         max_tokens: int,
         end_tokens: Collection[int],
+        *,
+        is_answer: bool,
     ) -> None:
         self.prompt_tokens = list(prompt)
         self.tokens: list[int] = []
@@ -33,7 +35,8 @@ class Generation(Iterator[str]):
         self.finish_reason: FinishReason | None = None
 
         self._context: ModelContext | None = context
-        self._stream = TextStream(tokenizer, prompt)
+        # An answer is a text of its own, so it loses the space that the tokenizer puts before one.
+        self._stream = TextStream(tokenizer, () if is_answer else prompt)
         self._prefilled = len(prompt) - context.length
         self._max_tokens = max_tokens
         self._end_tokens = end_tokens

@@ -112,8 +112,9 @@ def read_gguf_text_settings(path: Path) -> TextSettings:
     kinds = settings.list_of(_PREFIX + "token_type", int, len(texts))
     vocabulary = {text: token for token, text in enumerate(texts) if kinds[token] != _Kind.UNUSED}
     named = _named_tokens(settings, texts, {"unknown": 0, "bos": 1, "eos": 2} if model == "llama" else {})
+    adds_space = settings.flag(_PREFIX + "add_space_prefix", model == "llama")
     if model == "llama":
-        description, adds_bos = _describe_scored(settings, texts, kinds), True
+        description, adds_bos = _describe_scored(settings, texts, kinds, adds_space), True
         description["model"]["unk_token"] = named["unk_token"]
     else:
         description, adds_bos = _describe_byte_level(settings)
@@ -126,6 +127,7 @@ def read_gguf_text_settings(path: Path) -> TextSettings:
         tokenizer_json=json.dumps({"version": "1.0", **description}),
         special_tokens=named,
         chat_template=settings.get("tokenizer.chat_template", str),
+        doubles_leading_space=adds_space,
         other_end_tokens=tuple(
             text for text in _END_MARKERS if text in vocabulary and kinds[vocabulary[text]] != _Kind.NORMAL
         ),
@@ -146,7 +148,7 @@ def _named_tokens(settings: _Settings, texts: list[str], defaults: dict[str, int
     return named
 
 
-def _describe_scored(settings: _Settings, texts: list[str], kinds: list[int]) -> _Json:
+def _describe_scored(settings: _Settings, texts: list[str], kinds: list[int], adds_space: bool) -> _Json:
     """SentencePiece joins the neighbours that make the best piece, which is BPE with every split of each piece."""
     scores = settings.list_of(_PREFIX + "scores", float, len(texts))
     pieces = {text: scores[token] for token, text in enumerate(texts) if kinds[token] == _Kind.NORMAL}
@@ -160,14 +162,14 @@ def _describe_scored(settings: _Settings, texts: list[str], kinds: list[int]) ->
     # Of equal scores, as runs of spaces have, it takes the leftmost. So the piece that has grown most goes on growing.
     merges.sort(key=lambda pair: (-pieces[pair[0] + pair[1]], -len(pair[0]), -len(pair[1])))
 
-    normalizers: list[_Json] = [{"type": "Replace", "pattern": {"String": " "}, "content": _SPACE}]
+    # After a special token, a template may write the space or leave it to the tokenizer, and there is to be one.
+    scheme = "always" if adds_space else "never"
     decoders: list[_Json] = [{"type": "Replace", "pattern": {"String": _SPACE}, "content": " "}]
     decoders += [{"type": "ByteFallback"}, {"type": "Fuse"}]
-    if settings.flag(_PREFIX + "add_space_prefix", True):
-        normalizers.append({"type": "Prepend", "prepend": _SPACE})
+    if adds_space:
         decoders.append({"type": "Strip", "content": " ", "start": 1, "stop": 0})
     return {
-        "normalizer": {"type": "Sequence", "normalizers": normalizers},
+        "pre_tokenizer": {"type": "Metaspace", "replacement": _SPACE, "prepend_scheme": scheme, "split": False},
         "decoder": {"type": "Sequence", "decoders": decoders},
         "model": {"merges": merges, "byte_fallback": True},
     }

@@ -61,14 +61,15 @@ class HubRepository:
 
 
 def _cached_names(repository: str) -> set[str]:
-    from huggingface_hub import errors, scan_cache_dir
+    """The client's own scan drops a whole repository for one stray entry."""
+    from huggingface_hub import constants
 
+    folder = Path(constants.HF_HUB_CACHE) / f"models--{repository.replace('/', '--')}"
     try:
-        models = (each for each in scan_cache_dir().repos if (each.repo_type, each.repo_id) == ("model", repository))
-    except errors.CacheNotFound:
+        snapshot = folder / "snapshots" / (folder / "refs/main").read_text().strip()
+        return {path.relative_to(snapshot).as_posix() for path in snapshot.rglob("*") if path.is_file()}
+    except OSError:
         return set()
-    newest = (revision for model in models for revision in model.revisions if "main" in revision.refs)
-    return {file.file_path.relative_to(each.snapshot_path).as_posix() for each in newest for file in each.files}
 
 
 def _explain(error: Exception) -> str:

@@ -105,7 +105,8 @@ class Model:
             top_p=top_p,
             seed=seed,
         )
-        return Generation(context, self.tokenizer, ids, max_tokens, self.end_tokens)
+        is_answer = self.tokenizer.has_chat_template and not raw
+        return Generation(context, self.tokenizer, ids, max_tokens, self.end_tokens, is_answer=is_answer)
 
     def chat(
         self,

@@ -17,6 +17,8 @@ class TextSettings:
     """By their names in templates, such as bos_token."""
     chat_template: str | None
     other_end_tokens: tuple[str, ...] = ()
+    doubles_leading_space: bool = False
+    """SentencePiece puts a space before a text that starts with one too, which a tokenizer.json cannot say."""
 
 
 def read_text_settings(files: Files) -> TextSettings:

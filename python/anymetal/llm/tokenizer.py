@@ -22,6 +22,7 @@ class Tokenizer:
         self._origin = settings.origin
         self._special_tokens = settings.special_tokens
         self._other_end_tokens = settings.other_end_tokens
+        self._doubles_leading_space = settings.doubles_leading_space
         self._template_source = settings.chat_template
 
     @classmethod
@@ -63,6 +64,8 @@ class Tokenizer:
             str.encode(text)
         except UnicodeEncodeError as error:
             raise ArgumentError(f"the text is not valid Unicode at character {error.start}") from error
+        if self._doubles_leading_space and text.startswith(" "):
+            text = " " + text
         return list(self._backend.encode(text, add_special_tokens=add_special_tokens).ids)
 
     def encode_chat(self, messages: Sequence[Message], *, add_generation_prompt: bool = True) -> list[int]:

@@ -6,16 +6,27 @@ import select
 import signal
 import subprocess
 import sys
+import threading
+import time
 from contextlib import contextmanager
 
 import pytest
-from test_llm_text import A, B, load_reciting, reciting_model
+from test_llm_text import SPACE_B, A, B, load_reciting, reciting_model
 from tiny_llama import TinyLlama
 from tiny_tokenizer import EOS, write_tokenizer
 
 import anymetal as am
+from anymetal.cli.progress import wait_for
 
 COMMAND = [sys.executable, "-m", "anymetal"]
+
+
+@pytest.fixture
+def interruptible():
+    """A job in the background ignores SIGINT."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, before)
 
 
 def as_messages(*texts):
@@ -45,6 +56,28 @@ def test_the_cache_is_kept_where_the_template_keeps_the_past(device, tmp_path):
     assert second.text() == fresh.text()
 
 
+def test_an_answer_leaves_its_first_space_to_the_template(tmp_path):
+    load_reciting(tmp_path, [A, SPACE_B, EOS])
+    turn = "{{ m.content + 'a' if m.role == 'user' else ' ' + m.content + eos_token }}"
+    template = "{% for m in messages %}" + turn + "{% endfor %}"
+    chat = am.llm.load(write_tokenizer(tmp_path, template), device="cpu").chat()
+    assert chat.send("b").text() == "b"
+    assert chat.send("b").prompt_tokens == [B, A, SPACE_B, EOS, B, A]
+
+
+def test_a_chat_outlives_an_interrupt_of_its_prefill(interruptible):
+    def interrupted():
+        time.sleep(0.1)
+        signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+        time.sleep(0.1)
+        ended.append(True)
+
+    ended = []
+    with pytest.raises(KeyboardInterrupt):
+        wait_for("work", interrupted, survives_interrupt=True)
+    assert ended
+
+
 def test_an_unfinished_answer_ends_where_it_is(tmp_path):
     model = load_reciting(tmp_path, [A, B, A])
     chat = model.chat(capacity=32)
@@ -72,7 +105,7 @@ def test_the_command_answers_each_line(tmp_path):
     assert "its context holds 12" in done.stderr
 
 
-def test_loading_reports_its_progress_and_stops_when_that_raises(tmp_path):
+def test_loading_reports_its_progress_and_stops_when_that_raises(tmp_path, interruptible):
     path, reports = TinyLlama().write_gguf(tmp_path), []
     am.llm.load(path, device="cpu", on_progress=lambda done, total: reports.append(done / total))
     assert len(reports) > 2

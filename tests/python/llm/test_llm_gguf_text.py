@@ -41,7 +41,8 @@ def test_it_matches_the_tokenizer_json(both, text):
 def test_what_surrounds_a_text(tmp_path):
     spaced = load(tmp_path, add_space_prefix=None, add_bos_token=False, add_eos_token=True)
     assert spaced.encode("ab") == [PIECES.index("▁a"), B, EOS]
-    assert spaced.decode(spaced.encode("ab")) == "ab"
+    assert spaced.decode(spaced.encode(" ab")) == " ab"
+    assert spaced.encode("<s> a") == spaced.encode("<s>a") == [BOS, PIECES.index("▁a"), EOS]
 
 
 @pytest.mark.parametrize(

@@ -88,6 +88,7 @@ def test_every_exported_op_is_in_a_table():
     functions = {name for name in am.__all__ if callable(getattr(am, name)) and name.islower()}
     not_ops = {"backends", "check_strict", "compile", "trace", "read_only", "read_write", "wait_all", "wait_any"}
     not_ops |= {"encode_weights", "decode_weights", "is_tracing", "metal_kernel", "compile_shader"}
+    not_ops |= {"from_dlpack", "hand_over"}
     tested_apart = {"cached_attention", "sample"}  # In test_attention.py and test_sample.py.
     tabled = {*ELEMENTWISE, *(row.op for row in [*SHAPE_ROWS, *VIEW_ROWS])}
     assert functions - not_ops - tested_apart == tabled
