@@ -2,6 +2,7 @@
 
 #include <gtest/gtest.h>
 
+#include "msl/module.h"
 #include "ops/common/kernels.h"
 #include "ops/inputs.h"
 #include "runtime/transfer_kernels.h"

@@ -32,7 +32,9 @@ def library(device):
 
 
 def read_events(path, category=None):
-    return [event for event in json.loads(path.read_text())["traceEvents"] if category in (None, event.get("cat"))]
+    """By time, as a viewer shows them: Metal reports its commands in any order."""
+    events = sorted(json.loads(path.read_text())["traceEvents"], key=lambda event: event.get("ts", 0))
+    return [event for event in events if category in (None, event.get("cat"))]
 
 
 def calls_in(capture):

@@ -1,6 +1,7 @@
 #include "backend/metal/batches.h"
 
 #include <algorithm>
+#include <ctime>
 
 #include "support/fail.h"
 
@@ -20,6 +21,20 @@ backend::FailurePtr failure_of(const Gpu& gpu, const NS::Error* error, std::span
 
 backend::Clock::duration in_ticks(double seconds) {
   return std::chrono::round<backend::Clock::duration>(std::chrono::duration<double>(seconds));
+}
+
+/// Metal's times are the system's uptime, which stands still during sleep. The origin moves only if it is seen to be
+/// wrong, so that neighbouring commands do not seem to overlap.
+backend::Clock::time_point corrected_origin(backend::Clock::time_point origin) {
+  timespec time{};
+  const backend::Clock::time_point before = backend::Clock::now();
+#ifdef __APPLE__
+  ::clock_gettime(CLOCK_UPTIME_RAW, &time);
+#else
+  ::clock_gettime(CLOCK_MONOTONIC, &time);
+#endif
+  const auto uptime = std::chrono::seconds(time.tv_sec) + std::chrono::nanoseconds(time.tv_nsec);
+  return std::clamp(origin, before - uptime, backend::Clock::now() - uptime);
 }
 
 }  // namespace
@@ -175,7 +190,7 @@ void Batches::on_completed(const MTL::CommandBuffer& commands, std::uint64_t val
   }
   if (on_timed && start > 0 && !has_error) {
     backend::Clock::time_point& origin = progress_.time_origin;
-    origin = std::min(origin, backend::Clock::now() - in_ticks(end));
+    origin = corrected_origin(origin);
     on_timed({origin + in_ticks(start), origin + in_ticks(end)});
   }
   Batch& own = batch(value);

@@ -18,8 +18,8 @@ struct Progress {
   std::mutex mutex;
   std::vector<Batches*> blocked;  ///< Queues that cannot go on until another one does.
   double busy_until = 0;
-  /// When Metal's times were 0, on the host's clock. Each handler runs after its work, and so gives an upper bound.
-  backend::Clock::time_point time_origin = backend::Clock::time_point::max();
+  /// When Metal's times were 0, on the host's clock.
+  backend::Clock::time_point time_origin;
   std::atomic<std::chrono::nanoseconds> busy_time{};
 };
 
