@@ -124,3 +124,11 @@ void encode_failure(const Encoder& encoder, const Buffer& target) {
 }
 
 }  // namespace anymetal::testing
+
+#ifdef __SANITIZE_ADDRESS__
+// GCC 12 guesses the bounds of a loaded kernel's thread-local block from its address, and its leak check crashes where
+// the guess is wrong. The blocks come from malloc, and are checked all the same.
+extern "C" const char* __asan_default_options() {
+  return "intercept_tls_get_addr=0";
+}
+#endif

@@ -10,6 +10,7 @@
 
 #if defined(ANYMETAL_ASAN)
 #include <sanitizer/asan_interface.h>
+#include <sanitizer/lsan_interface.h>
 #elif defined(ANYMETAL_TSAN)
 #include <sanitizer/tsan_interface.h>
 #endif
@@ -54,6 +55,9 @@ Fiber::Fiber(void (*main)(void*), void* argument, std::size_t block)
 }
 
 Fiber::~Fiber() {
+#ifdef ANYMETAL_ASAN
+  if (mapping_ == nullptr && stack_bottom_ != nullptr) __lsan_unregister_root_region(stack_bottom_, stack_bytes_);
+#endif
   if (mapping_ == nullptr) return;
 #if defined(ANYMETAL_ASAN)
   __asan_unpoison_memory_region(stack_bottom_, stack_bytes_);
@@ -76,7 +80,10 @@ void Fiber::announce_switch(Fiber& next) {
 }
 
 void Fiber::announce_arrival() {
+  const bool learns_host_stack = previous_->stack_bottom_ == nullptr;
   __sanitizer_finish_switch_fiber(sanitizer_state_, &previous_->stack_bottom_, &previous_->stack_bytes_);
+  // The leak check sees only a thread's running stack, and the process may exit while that is a fiber's.
+  if (learns_host_stack) __lsan_register_root_region(previous_->stack_bottom_, previous_->stack_bytes_);
 }
 #elif defined(ANYMETAL_TSAN)
 // Not instrumented, since it is entered on one fiber and left on another.
