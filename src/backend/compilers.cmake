@@ -8,8 +8,6 @@ target_sources(anymetal_backend PRIVATE
   cpu/lane_scheduler.cpp
   cpu/processor.cpp
   cpu/static_memory.cpp
-  cpu/subprocess.cpp
-  cpu/temporary_folder.cpp
   cuda/bundled_kernel.cpp
   cuda/compiler.cpp
   cuda/function.cpp

@@ -23,6 +23,7 @@ anymetal_add_layer(ops
   elementwise/formulas.cpp
   elementwise/source.cpp
   embedding/embedding.cpp
+  embedding/embedding_cpu.cpp
   linear/linear.cpp
   linear/linear_cpu.cpp
   linear/linear_cuda.cpp
@@ -40,6 +41,7 @@ anymetal_add_layer(ops
   reduce/passes.cpp
   reduce/reduce.cpp
   sample/sample.cpp
+  sample/sample_cpu.cpp
   sample/sample_row.cpp
   weights/formats.cpp
   weights/layout.cpp

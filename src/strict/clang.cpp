@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <vector>
 
-#include "backend/cpu/subprocess.h"
-#include "backend/cpu/temporary_folder.h"
 #include "support/fail.h"
 #include "support/files.h"
 #include "support/settings.h"
+#include "support/subprocess.h"
+#include "support/temporary_folder.h"
 
 namespace anymetal::strict {
 namespace {
@@ -18,15 +18,15 @@ constexpr int oldest_version = 19;
 
 std::vector<fs::path> find_candidates() {
   if (const auto chosen = settings::text("ANYMETAL_CLANG")) {
-    if (const auto path = cpu::find_program(*chosen)) return {*path};
+    if (const auto path = find_program(*chosen)) return {*path};
     fail<CompileError>("ANYMETAL_CLANG is '{}', which is no program that can be run", *chosen);
   }
   constexpr int newest_version = 40;
   std::vector<fs::path> candidates;
   for (int version = oldest_version; version <= newest_version; ++version) {
-    if (const auto path = cpu::find_program(fmt::format("clang-{}", version))) candidates.push_back(*path);
+    if (const auto path = find_program(fmt::format("clang-{}", version))) candidates.push_back(*path);
   }
-  if (const auto path = cpu::find_program("clang")) candidates.push_back(*path);
+  if (const auto path = find_program("clang")) candidates.push_back(*path);
   return candidates;
 }
 
@@ -44,7 +44,7 @@ std::vector<std::string> command_for(const fs::path& clang, const fs::path& inpu
 
 std::string run_clang(std::string_view text) {
   const std::vector<fs::path> candidates = find_candidates();
-  const cpu::TemporaryFolder folder;
+  const TemporaryFolder folder;
   create_private_folder(folder.path() / "prelude");
   for (const EmbeddedFile& header : prelude()) write_file(folder.path() / header.name, header.text);
   const fs::path input = folder.path() / "source.clcpp";
@@ -53,7 +53,7 @@ std::string run_clang(std::string_view text) {
 
   std::string verdict = "there is none on PATH";
   for (const fs::path& clang : candidates) {
-    const cpu::ProcessEnd end = cpu::run_process(command_for(clang, input), log_file);
+    const ProcessEnd end = run_process(command_for(clang, input), log_file);
     if (end.signal) fail<CompileError>("'{}' was killed by signal {}", clang.string(), *end.signal);
     std::string log = read_file(log_file);
     if (log.find("Stack dump") != std::string::npos || log.find("frontend command failed") != std::string::npos) {

@@ -10,6 +10,8 @@ anymetal_add_layer(support
   serial_worker.cpp
   settings.cpp
   shared_library.cpp
+  subprocess.cpp
+  temporary_folder.cpp
   thread_pool.cpp
   value.cpp)
 target_include_directories(anymetal_support SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})

@@ -3,9 +3,9 @@
 
 #include "backend/cpu/compiled_kernel.h"
 #include "backend/cpu/host_compiler.h"
-#include "backend/cpu/temporary_folder.h"
 #include "msl/kernel_test.h"
 #include "support/files.h"
+#include "support/temporary_folder.h"
 
 namespace anymetal::testing {
 namespace {
@@ -39,7 +39,7 @@ class HostCompiler : public ::testing::Test {
     return path;
   }
 
-  cpu::TemporaryFolder folder_;
+  TemporaryFolder folder_;
   DiskCache cache_{folder_.path() / "cache"};
 };
 

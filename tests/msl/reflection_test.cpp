@@ -1,8 +1,8 @@
 #include <filesystem>
 
-#include "backend/cpu/temporary_folder.h"
 #include "msl/kernel_test.h"
 #include "support/files.h"
+#include "support/temporary_folder.h"
 
 namespace anymetal::testing {
 namespace {
@@ -28,7 +28,7 @@ TEST(Preprocessor, TakesTextAsEditorsWriteIt) {
 }
 
 TEST(Preprocessor, FindsIncludesAndDefines) {
-  const cpu::TemporaryFolder folder;
+  const TemporaryFolder folder;
   std::filesystem::create_directory(folder.path() / "lib");
   write_file(folder.path() / "lib/outer.h", "#pragma once\n#include \"inner.h\"\nkernel void outer() {}");
   write_file(folder.path() / "lib/inner.h", "kernel void INNER() {} // no final newline");

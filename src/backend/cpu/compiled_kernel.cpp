@@ -9,12 +9,12 @@
 
 #include "backend/cpu/lane_scheduler.h"
 #include "backend/cpu/static_memory.h"
-#include "backend/cpu/temporary_folder.h"
 #include "msl/stdlib/cpu_abi.h"
 #include "support/arithmetic.h"
 #include "support/fail.h"
 #include "support/files.h"
 #include "support/hash.h"
+#include "support/temporary_folder.h"
 
 namespace anymetal::cpu {
 namespace {

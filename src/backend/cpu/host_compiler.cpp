@@ -7,12 +7,12 @@
 #include "backend/cpu/checker/aligned_copies.h"
 #include "backend/cpu/fiber.h"
 #include "backend/cpu/processor.h"
-#include "backend/cpu/subprocess.h"
-#include "backend/cpu/temporary_folder.h"
 #include "msl/stdlib/check_abi.h"
 #include "support/fail.h"
 #include "support/files.h"
 #include "support/settings.h"
+#include "support/subprocess.h"
+#include "support/temporary_folder.h"
 
 #ifdef __APPLE__
 #include <TargetConditionals.h>

@@ -5,7 +5,6 @@
 #include <limits>
 
 #include "anymetal/ops.h"
-#include "backend/cpu/cpu_backend.h"
 #include "ops/common/result.h"
 #include "ops/common/teams.h"
 #include "ops/common/tuned.h"
@@ -14,14 +13,6 @@
 
 namespace anymetal {
 namespace {
-
-/// Its tensors are contiguous.
-struct SampleProblem {
-  Tensor logits;
-  Tensor uniform;
-  Tensor out;
-  ops::SampleArguments arguments;
-};
 
 ops::SampleArguments sample_arguments(const SampleOptions& options, std::size_t length) {
   constexpr std::size_t longest_row = 1 << 24;  // The kernel counts in floats.
@@ -38,21 +29,7 @@ ops::SampleArguments sample_arguments(const SampleOptions& options, std::size_t 
           .top_p = static_cast<float>(options.top_p)};
 }
 
-bool emit_cpu_sample(const SampleProblem& problem) {
-  ops::emit_native<cpu::NativeContext>(
-      problem.out.device(), "sample", {{problem.logits}, {problem.uniform}, {problem.out, Access::ReadWrite}},
-      [rows = problem.out.size(), arguments = problem.arguments](const cpu::NativeContext& context) {
-        context.pool.parallel_ranges(rows, [&](std::int64_t begin, std::int64_t end) {
-          for (std::int64_t row = begin; row < end; ++row) {
-            context.address<std::int32_t>(2)[row] = ops::sample_row(context.address<float>(0) + row * arguments.length,
-                                                                    context.address<float>(1)[row], arguments);
-          }
-        });
-      });
-  return true;
-}
-
-void emit_portable_sample(const SampleProblem& problem) {
+void emit_portable_sample(const ops::SampleProblem& problem) {
   ops::IndexSpace rows({problem.out.size()});
   rows.add_counter(0, 0, 1);
   rows.simplify(0);
@@ -89,9 +66,9 @@ Tensor sample(const Tensor& logits, const Tensor& uniform, const SampleOptions& 
   checks.shaped(uniform, "uniform", shape);
   const ops::Result result(checks, out, shape, DType::Int32, {logits, uniform}, ops::Result::Layout::Contiguous);
   if (result.is_empty()) return result.finish();
-  const SampleProblem problem{contiguous(ops::as_type(logits, DType::Float32)), contiguous(uniform), result.target(),
-                              arguments};
-  if (!ops::emit_tuned(logits.device(), problem, {{backend::Kind::Cpu, emit_cpu_sample}}))
+  const ops::SampleProblem problem{contiguous(ops::as_type(logits, DType::Float32)), contiguous(uniform),
+                                   result.target(), arguments};
+  if (!ops::emit_tuned(logits.device(), problem, {{backend::Kind::Cpu, ops::emit_cpu_sample}}))
     emit_portable_sample(problem);
   return result.finish();
 }

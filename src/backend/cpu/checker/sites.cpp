@@ -4,10 +4,10 @@
 #include <cstdlib>
 #include <sstream>
 
-#include "backend/cpu/subprocess.h"
-#include "backend/cpu/temporary_folder.h"
 #include "support/fail.h"
 #include "support/files.h"
+#include "support/subprocess.h"
+#include "support/temporary_folder.h"
 
 #ifdef __linux__
 #include <link.h>

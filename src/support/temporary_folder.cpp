@@ -1,4 +1,4 @@
-#include "backend/cpu/temporary_folder.h"
+#include "support/temporary_folder.h"
 
 #include <unistd.h>
 
@@ -8,7 +8,7 @@
 #include "support/files.h"
 #include "support/settings.h"
 
-namespace anymetal::cpu {
+namespace anymetal {
 
 TemporaryFolder::TemporaryFolder() {
   const std::string parent = settings::text("TMPDIR").value_or("/tmp");
@@ -25,4 +25,4 @@ TemporaryFolder::~TemporaryFolder() {
   std::filesystem::remove_all(path_, ignored);
 }
 
-}  // namespace anymetal::cpu
+}  // namespace anymetal

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-namespace anymetal::cpu {
+namespace anymetal {
 
 /// Both are empty if the host ignores SIGCHLD or reaps children itself.
 struct ProcessEnd {
@@ -20,4 +20,4 @@ std::optional<std::filesystem::path> find_program(const std::string& name);
 /// in the C locale. Throws CompileError if it cannot be started.
 ProcessEnd run_process(const std::vector<std::string>& command, const std::filesystem::path& log);
 
-}  // namespace anymetal::cpu
+}  // namespace anymetal

@@ -2,7 +2,7 @@
 
 #include <filesystem>
 
-namespace anymetal::cpu {
+namespace anymetal {
 
 /// A new folder that only this user can enter. It is removed with all that it holds.
 class TemporaryFolder {
@@ -19,4 +19,4 @@ class TemporaryFolder {
   std::filesystem::path path_;
 };
 
-}  // namespace anymetal::cpu
+}  // namespace anymetal

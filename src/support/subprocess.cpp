@@ -1,4 +1,4 @@
-#include "backend/cpu/subprocess.h"
+#include "support/subprocess.h"
 
 #include <fcntl.h>
 #include <spawn.h>
@@ -19,7 +19,7 @@
 #define environ (*_NSGetEnviron())
 #endif
 
-namespace anymetal::cpu {
+namespace anymetal {
 namespace {
 
 namespace fs = std::filesystem;
@@ -90,4 +90,4 @@ ProcessEnd run_process(const std::vector<std::string>& command, const std::files
   return {.exit_code = WEXITSTATUS(status)};
 }
 
-}  // namespace anymetal::cpu
+}  // namespace anymetal
