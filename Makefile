@@ -8,6 +8,7 @@
 #   make test-from-source does the same with pip from git and with FetchContent; each compiles the last commit afresh
 #   make test-metal       on a Mac, all tests on its GPU under Metal's validation; on Linux, the backend on an emulator
 #   make test-sanitizers  the runtime's tests under ASan with UBSan, and under TSan
+#   make fuzz             on Linux, fuzzes each parser for ten minutes; options go in ARGS="..."
 #   make test-peers       comparisons with PyTorch and transformers; downloads gigabytes
 #   make test-corpus      runs kernels of ggml, MLX, tinygrad, TVM and IREE; downloads their packages
 #   make corpus-table     compiles them, and prints the cause of each failure; ARGS="--every 10" takes a sample
@@ -34,7 +35,7 @@ NATIVE_FILES = find include src python tests examples bench -type f \
   \( -name '*.h' -o -name '*.cpp' -o -name '*.cu' -o -name '*.cuh' -o -name '*.metal' \) -print0
 
 .PHONY: build demo test test-metal test-sanitizers test-peers test-corpus corpus-table cross-apple bench lint format clean
-.PHONY: wheel test-install test-from-source
+.PHONY: wheel test-install test-from-source fuzz fuzz-packages
 .PHONY: build-all build-emulator build-packages test-packages emulator-packages lint-packages
 .NOTPARALLEL:
 
@@ -74,6 +75,11 @@ test-sanitizers: test-packages
 	  $(CTEST) --test-dir build/$$preset/tests/conformance -LE metal || exit; \
 	done
 
+fuzz: build fuzz-packages .venv/fuzz.stamp
+	cmake --preset fuzz -DCMAKE_CXX_COMPILER_LAUNCHER="$$(command -v ccache)"
+	cmake --build build/fuzz -j $(JOBS) --target fuzzer
+	$(BIN)/python tests/bad_input/fuzz.py --jobs $(JOBS) $(ARGS)
+
 test-install: wheel .venv/test.stamp
 	ANYMETAL_TEST_BUILD=$(BUILD) $(BIN)/python -m pytest -q tests/install -m 'not from_source'
 
@@ -82,7 +88,7 @@ test-from-source: build .venv/test.stamp
 	  $(BIN)/python -m pytest -q tests/install -m from_source
 
 test-peers: build .venv/peers.stamp
-	$(BIN)/python -m pytest tests/peers
+	$(BIN)/python -m pytest tests/peers 'tests/python/test_docs.py::test_python[dlpack]'
 
 test-corpus: build .venv/corpus.stamp
 	$(BIN)/python -m pytest -q -n $(JOBS) tests/corpus
@@ -128,7 +134,8 @@ build-emulator: emulator-packages $(BUILD)/emulator.stamp
 test-packages: GROUPS = test
 emulator-packages: GROUPS = test emulator
 lint-packages: GROUPS = test lint $(if $(HAS_EMULATOR),emulator)
-build-packages test-packages emulator-packages lint-packages:
+fuzz-packages: GROUPS = test fuzz
+build-packages test-packages emulator-packages lint-packages fuzz-packages:
 	@scripts/install_packages.sh build $(GROUPS)
 
 .venv/base.stamp: pyproject.toml

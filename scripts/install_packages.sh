@@ -1,12 +1,12 @@
 #!/usr/bin/env bash
-# Installs the missing system packages of some groups: install_packages.sh [build] [test] [emulator] [lint]
+# Installs the missing system packages of some groups: install_packages.sh [build] [test] [emulator] [lint] [fuzz]
 set -euo pipefail
 
 for group in "$@"; do
   case "$group" in
-    build | test | emulator | lint) ;;
+    build | test | emulator | lint | fuzz) ;;
     *)
-      echo "There is no group '$group'; the groups are build, test, emulator and lint." >&2
+      echo "There is no group '$group'; the groups are build, test, emulator, lint and fuzz." >&2
       exit 2
       ;;
   esac

@@ -37,6 +37,7 @@ for group in "$@"; do
     # The tests compile CPU kernels with both g++ and clang++.
     test) packages+=(libgtest-dev libgmock-dev clang clang-19) ;;
     emulator) packages+=(clang-19 libblocksruntime-dev) ;;
+    fuzz) packages+=(libclang-rt-19-dev llvm-19) ;;
     lint) packages+=(clang-format-19 clang-tidy) ;;
   esac
 done

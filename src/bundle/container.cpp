@@ -61,6 +61,7 @@ Sections unpack(std::string_view file, std::string_view name) {
     fail<FormatError>("{} is truncated: it has {} bytes, and a bundle's header alone has {}", name, file.size(),
                       header_size);
   }
+  if (file.size() > max_bytes) fail<FormatError>("{} has {} bytes, but the limit is {}", name, file.size(), max_bytes);
   if (const std::uint64_t size = read_number(file, file_size_field); size != file.size()) {
     fail<FormatError>("{} is {}: it has {} bytes, but its header says {}", name,
                       size > file.size() ? "truncated" : "damaged", file.size(), size);

@@ -8,6 +8,8 @@
 namespace anymetal::bundle {
 
 inline constexpr std::uint32_t format_version = 1;
+/// Of a file, and of its binaries once each entry has its own copy.
+inline constexpr std::size_t max_bytes = std::size_t{512} << 20;
 inline constexpr std::string_view file_extension = ".amlib";
 
 struct Sections {

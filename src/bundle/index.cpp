@@ -6,15 +6,20 @@
 #include <bit>
 #include <limits>
 #include <nlohmann/json.hpp>
+#include <set>
 
 #include "bundle/container.h"
 #include "support/fail.h"
+#include "support/json_text.h"
 
 namespace anymetal::bundle {
 namespace {
 
 using Json = nlohmann::json;
 using Kind = TypeLayout::Kind;
+
+// That of all of ggml's kernels takes about a tenth of this.
+constexpr std::size_t max_index_bytes = std::size_t{64} << 20;
 
 constexpr std::array<std::string_view, 5> kind_words{"scalar", "vector", "array", "struct", "opaque"};
 constexpr std::array<std::string_view, 3> space_words{"device", "constant", "threadgroup"};
@@ -193,20 +198,44 @@ FunctionConstantInfo read_constant(const Json& json) {
   return constant;
 }
 
-Entry read_entry(const Json& json, const Contents& contents, std::string_view binaries) {
+/// What entries may refer to.
+struct Declared {
+  explicit Declared(const Contents& contents) {
+    for (const KernelInfo& kernel : contents.kernels) {
+      require(kernels.insert(kernel.name).second, "two kernels have one name");
+    }
+    for (const FunctionConstantInfo& constant : contents.function_constants) {
+      require(constant_sizes.emplace(constant.index, constant.type.size).second, "two constants have one index");
+    }
+  }
+
+  std::set<std::string_view> kernels;
+  std::map<std::uint32_t, std::size_t> constant_sizes;
+};
+
+/// Entries may share binaries, so their copies could take far more memory than the file.
+void require_room_for_binaries(const Json& entries) {
+  std::size_t total = 0;
+  for (const Json& entry : entries) {
+    for (const Json& binary : entry.at("binaries")) {
+      total += std::min(read_number<std::size_t>(binary.at("size")), max_bytes + 1);
+      if (total > max_bytes) fail<FormatError>("its entries' binaries add up to over {} bytes", max_bytes);
+    }
+  }
+}
+
+Entry read_entry(const Json& json, const Declared& declared, std::string_view binaries) {
   Entry entry;
   json.at("kernel").get_to(entry.kernel);
-  require(std::ranges::count(contents.kernels, entry.kernel, &KernelInfo::name) == 1,
-          "there is code for an unknown kernel");
+  require(declared.kernels.contains(entry.kernel), "there is code for an unknown kernel");
   for (const Json& constant : json.at("constants")) {
     const auto index = read_number<std::uint32_t>(constant.at("index"));
-    const auto declared = std::ranges::find(contents.function_constants, index, &FunctionConstantInfo::index);
-    require(declared != contents.function_constants.end(), "code depends on an unknown function constant");
+    require(declared.constant_sizes.contains(index), "code depends on an unknown function constant");
     auto& bytes = entry.constants[index];
     if (constant.at("bytes").is_null()) continue;
     bytes =
         read_list(constant.at("bytes"), [](const Json& byte) { return std::byte{read_number<std::uint8_t>(byte)}; });
-    require(bytes->size() == declared->type.size, "the value of a function constant has the wrong size");
+    require(bytes->size() == declared.constant_sizes.at(index), "the value of a function constant has the wrong size");
   }
   Target& target = entry.code.target;
   json.at("target").get_to(target.name);
@@ -238,14 +267,19 @@ std::string serialize(const Contents& contents) {
 
 Contents parse(std::string_view file, std::string_view name) {
   const Sections sections = unpack(file, name);
+  if (const auto excess = json_excess(sections.index, max_index_bytes)) {
+    fail<FormatError>("{} is too large: its index {}", name, *excess);
+  }
   try {
     const Json index = Json::parse(sections.index);
     Contents contents;
     index.at("fast_math").get_to(contents.fast_math);
     contents.kernels = read_list(index.at("kernels"), read_kernel);
     contents.function_constants = read_list(index.at("function_constants"), read_constant);
+    const Declared declared(contents);
+    require_room_for_binaries(index.at("entries"));
     contents.entries = read_list(index.at("entries"),
-                                 [&](const Json& entry) { return read_entry(entry, contents, sections.binaries); });
+                                 [&](const Json& entry) { return read_entry(entry, declared, sections.binaries); });
     return contents;
   } catch (const Json::exception& error) {
     fail<FormatError>("{} is malformed: {}", name, error.what());

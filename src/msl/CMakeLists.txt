@@ -1,5 +1,6 @@
 anymetal_add_layer(msl
   address_spaces.cpp
+  budget.cpp
   call_graph.cpp
   conditionals.cpp
   constant_expression.cpp
@@ -25,7 +26,9 @@ anymetal_add_layer(msl
   statements.cpp
   tokens.cpp
   type_resolver.cpp
-  vocabulary.cpp)
+  vocabulary.cpp
+  wave/meter.cpp
+  wave/text.cpp)
 anymetal_compile_alone(anymetal_msl entry_point.cpp layouts.cpp self_contained.cpp)
 
 anymetal_embed(anymetal_msl anymetal::msl standard_library
@@ -61,5 +64,9 @@ anymetal_embed(anymetal_msl anymetal::msl standard_library
 
 target_link_libraries(anymetal_msl PRIVATE Boost::wave)
 target_link_libraries(anymetal PRIVATE Boost::wave Boost::filesystem Boost::thread)
-# Wave's templates take minutes to optimise fully, and gain little from it.
-set_source_files_properties(preprocessor.cpp PROPERTIES COMPILE_OPTIONS "-O1;-g0")
+# Wave's templates take minutes to optimise fully, and gain little from it. Its checks for overflow overflow.
+set_source_files_properties(preprocessor.cpp PROPERTIES COMPILE_OPTIONS "-O1;-g0;-fwrapv")
+if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
+  # False alarms inside Wave.
+  set_property(SOURCE preprocessor.cpp APPEND PROPERTY COMPILE_OPTIONS -Wno-free-nonheap-object -Wno-format-overflow)
+endif()

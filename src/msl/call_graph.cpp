@@ -45,6 +45,7 @@ CallReach::CallReach(const Tokens& tokens, std::span<const Selected> selection, 
   for (bool grew = true; grew;) {
     grew = false;
     for (const Declaration* function : functions) {
+      tokens.spend(function->name_token, 16);
       if (reaching_.contains(function->name) || !by_name_from({function->parameters->begin, function->tokens.end}))
         continue;
       reaching_.insert(function->name);
@@ -71,7 +72,9 @@ CallReach::CallReach(const Tokens& tokens, std::span<const Selected> selection, 
 }
 
 bool CallReach::is_reaching_name(std::size_t token) const {
-  return tokens_.is_word(token) && (is_target_(tokens_[token].text) || reaching_.contains(tokens_[token].text));
+  if (!tokens_.is_word(token)) return false;
+  tokens_.spend(token, 8);
+  return is_target_(tokens_[token].text) || reaching_.contains(tokens_[token].text);
 }
 
 bool CallReach::by_name_from(Range range) const {

@@ -25,9 +25,15 @@ class Parser {
   explicit Parser(const Tokens& tokens) : tokens_(tokens) {}
 
   void parse_scope(Range range, const std::vector<std::string>& scope, std::vector<Declaration>& found) const {
+    std::size_t steps_to_keep = 2 * sizeof(Declaration);
+    for (const std::string& name : scope) steps_to_keep += sizeof(std::string) + name.size();
+    // Functions end without one, so looking for it afresh each time would take quadratic time.
+    std::size_t semicolon = tokens_.find(range, {";"});
     for (std::size_t i = range.begin; i < range.end;) {
+      if (semicolon < i) semicolon = tokens_.find({i, range.end}, {";"});
       const std::size_t brace = tokens_.is(i, {"namespace", "inline", "extern"}) ? block_start({i, range.end}) : 0;
       if (brace != 0) {
+        tokens_.spend(i, steps_to_keep);
         std::vector<std::string> inner = scope;
         for (std::size_t word = i; word < brace; ++word) {
           if (tokens_.is_word(word) && !tokens_.is(word, {"namespace", "inline", "extern"})) {
@@ -42,7 +48,8 @@ class Parser {
       } else if (tokens_.is(i, {"public", "private", "protected"})) {
         i += 2;
       } else {
-        found.push_back(parse_declaration({i, range.end}, scope));
+        tokens_.spend(i, steps_to_keep);
+        found.push_back(parse_declaration({i, range.end}, semicolon, scope));
         i = found.back().tokens.end;
       }
     }
@@ -57,17 +64,15 @@ class Parser {
     return tokens_.is(brace, "{") ? brace : 0;
   }
 
-  Declaration parse_declaration(Range range, const std::vector<std::string>& scope) const {
+  Declaration parse_declaration(Range range, std::size_t semicolon, const std::vector<std::string>& scope) const {
     Declaration result;
     result.scope = scope;
-    result.tokens = {range.begin, std::min(tokens_.find(range, {";"}) + 1, range.end)};
+    result.tokens = {range.begin, std::min(semicolon + 1, range.end)};
     std::size_t i = range.begin;
     for (; tokens_.is(i, "template") && tokens_.is(i + 1, "<"); i = tokens_.next(i + 1)) {
       result.template_parameters = tokens_.inside(i + 1);
     }
     result.head = result.name_token = i;
-    const Range rest = {i, result.tokens.end};
-    const std::size_t semicolon = tokens_.find(rest, {";"});
 
     if (tokens_.is(i, "static_assert")) return result;
     if (tokens_.is(i, {"using", "namespace"})) {

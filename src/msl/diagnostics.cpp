@@ -45,9 +45,12 @@ std::optional<SourceLocation> user_location(std::span<const SourceFile> files, s
 }
 
 std::optional<std::string_view> real_line(const SourceFile& file, std::size_t number) {
-  const std::vector<std::string_view> lines = lines_of(file.text);
-  if (number == 0 || number > lines.size()) return std::nullopt;
-  std::string_view line = lines[number - 1];
+  std::string_view line = file.text;
+  for (std::size_t passed = 1; passed < number && !line.empty(); ++passed) {
+    line.remove_prefix(std::min(line.find('\n'), line.size() - 1) + 1);
+  }
+  if (number == 0 || line.empty()) return std::nullopt;
+  line = line.substr(0, line.find('\n'));
   if (line.starts_with("\xEF\xBB\xBF")) line.remove_prefix(3);
   if (line.ends_with('\r')) line.remove_suffix(1);
   return line;
@@ -116,9 +119,12 @@ std::optional<SourceLocation> locate(std::span<const SourceFile> files, std::spa
 
 std::string describe_error(std::span<const SourceFile> files, const SourceLocation& location,
                            std::string_view message) {
-  const std::string text = fmt::format("{}:{}: error: {}", location.file, location.line, message);
+  std::string text = fmt::format("{}:{}: error: {}", location.file, location.line, message);
   const auto line = text_at(files, location);
-  return line ? text + fmt::format("\n{:5} | {}", location.line, *line) : text;
+  if (!line) return text;
+  std::size_t shown = std::min<std::size_t>(line->size(), 1000);
+  while (shown > 0 && shown < line->size() && ((*line)[shown] & 0xC0) == 0x80) --shown;  // Keeps a character whole.
+  return text + fmt::format("\n{:5} | {}{}", location.line, line->substr(0, shown), shown < line->size() ? "..." : "");
 }
 
 std::optional<SourceLine> source_line(std::span<const SourceFile> files, std::string_view name, std::uint32_t line) {

@@ -55,10 +55,9 @@ TypeLayout matrix_layout(const TypeLayout& element, std::optional<std::int64_t> 
 }
 
 TypeLayout array_layout(TypeLayout element, std::optional<std::int64_t> count) {
-  constexpr std::size_t max_size = std::size_t{1} << 48;
   if (element.kind == Kind::Opaque || !count || *count <= 0) return opaque_layout(element.name + "[]");
   const auto length = static_cast<std::size_t>(*count);
-  if (length > max_size / element.size) return opaque_layout(element.name + "[]");
+  if (length > max_layout_size / element.size) return opaque_layout(element.name + "[]");
 
   TypeLayout array{Kind::Array, element.name, element.size * length, element.alignment, element.scalar, length};
   array.name.insert(std::min(array.name.find('['), array.name.size()), fmt::format("[{}]", length));

@@ -10,6 +10,9 @@
 // The layouts of MSL's built-in types. Each function gives an opaque layout if its input makes no such type.
 namespace anymetal::msl {
 
+/// Anything larger is opaque, so that sums of sizes cannot overflow.
+inline constexpr std::size_t max_layout_size = std::size_t{1} << 48;
+
 TypeLayout opaque_layout(std::string name);
 
 /// For names such as `uint`, `unsigned short`, `packed_half3` and `atomic_float`.

@@ -116,8 +116,8 @@ class Lowering {
     if (tokens_.find(declaration.tokens, {"constant", "constexpr", "const"}) == declaration.tokens.end) {
       tokens_.refuse(declarator.name_token, "a variable outside functions must be in the constant address space");
     }
-    const auto found = std::ranges::find(program_.constants, &declaration);
-    if (found == program_.constants.end()) return;
+    const auto found = std::ranges::lower_bound(program_.constants, &declaration);
+    if (found == program_.constants.end() || *found != &declaration) return;
 
     const FunctionConstantInfo& constant = program_.constant_infos[found - program_.constants.begin()];
     const auto value = values_.find(constant.index);

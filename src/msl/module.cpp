@@ -1,10 +1,10 @@
 #include "msl/module.h"
 
 #include <algorithm>
-#include <iterator>
 #include <set>
 
 #include "msl/address_spaces.h"
+#include "msl/budget.h"
 #include "msl/conditionals.h"
 #include "msl/diagnostics.h"
 #include "msl/entry_point.h"
@@ -46,7 +46,7 @@ std::optional<SourceFile> find_include(const std::string& name, const std::strin
   for (const fs::path& path : candidates) {
     std::error_code ignored;
     if (!fs::is_regular_file(path, ignored)) continue;
-    SourceFile file{path.string(), read_file(path)};
+    SourceFile file{path.string(), read_file(path, max_source_bytes)};
     refuse_utf16(path, file.text);
     return file;
   }
@@ -55,6 +55,10 @@ std::optional<SourceFile> find_include(const std::string& name, const std::strin
 
 Tokens tokenize(std::string_view text, const SourceOptions& options, std::span<const EmbeddedFile> built_in,
                 Includes& includes) {
+  if (text.size() > max_source_bytes) {
+    fail<CompileError>("{}: error: the source has {} bytes, but the limit is {}", options.name, text.size(),
+                       max_source_bytes);
+  }
   std::map<std::string, std::string> defines = options.defines;
   defines.insert({{"__METAL__", "1"},
                   {"__METAL_VERSION__", "310"},
@@ -72,11 +76,13 @@ Tokens tokenize(std::string_view text, const SourceOptions& options, std::span<c
     throw CompileError(
         describe_error(source.files, {source.files[failure->file].name, failure->line}, failure->message));
   }
+  Budget::refill();
   includes = std::move(source.includes);
   Tokens tokens(std::move(source.tokens), std::move(source.files));
   for (std::size_t i = 0; i < tokens.size(); ++i) {
-    const std::string& pragma = tokens[i].text;
-    if (tokens[i].kind == Token::Kind::Pragma && pragma.find("pack") == pragma.find_first_not_of(" \t")) {
+    const std::string_view text_of_token = tokens[i].text;
+    const std::size_t start = std::min(text_of_token.find_first_not_of(" \t"), text_of_token.size());
+    if (tokens[i].kind == Token::Kind::Pragma && text_of_token.substr(start).starts_with("pack")) {
       tokens.refuse(i, "'#pragma pack' is not supported: use packed vector types");
     }
   }
@@ -123,8 +129,8 @@ std::string optional_includes(const Tokens& tokens, std::vector<Selected> select
   return text;
 }
 
-KernelText translate(const Program& program, const KernelInfo& info, const ConstantValues& constants, Target target,
-                     bool is_checked = false) {
+KernelText rewrite(const Program& program, const KernelInfo& info, const ConstantValues& constants, Target target,
+                   bool is_checked) {
   const std::size_t position = position_of(program, info);
   const Kernel& kernel = program.kernels[position];
   const Tokens& tokens = program.tokens;
@@ -164,6 +170,15 @@ KernelText translate(const Program& program, const KernelInfo& info, const Const
           has_moved};
 }
 
+KernelText translate(const Program& program, const KernelInfo& info, const ConstantValues& constants, Target target,
+                     bool is_checked = false) {
+  return Budget::run([&] { return rewrite(program, info, constants, target, is_checked); });
+}
+
+std::vector<Selected> selection_for(const Program& program, const Kernel& kernel, const ConstantValues& constants) {
+  return Budget::run([&] { return select_declarations(program, kernel, constants); });
+}
+
 std::vector<std::string> cpu_options(const SourceOptions& source, const Tokens& tokens) {
   std::vector<std::string> options{"-std=c++17", "-fno-strict-aliasing", "-fwrapv", "-fsigned-char", "-fno-math-errno",
                                    "-fno-trapping-math", "-fno-delete-null-pointer-checks",
@@ -194,8 +209,8 @@ struct Module::Parsed {
     std::string all;
     for (std::size_t i = 0; i < program.tokens.size(); ++i) {
       const Token& token = program.tokens[i];
-      fmt::format_to(std::back_inserter(all), "{} {} {} {}\n", static_cast<int>(token.kind), token.file, token.line,
-                     token.text);
+      // Not format_to, whose symbol in a libfmt that g++ built is not the one that clang 19 asks for.
+      all += fmt::format("{} {} {} {}\n", static_cast<int>(token.kind), token.file, token.line, token.text);
     }
     digest.add(all).add(options.fast_math ? "fast" : "precise");
     for (const SourceFile& file : program.tokens.files()) digest.add(file.name);
@@ -208,7 +223,7 @@ struct Module::Parsed {
 };
 
 Module::Module(std::string_view text, const SourceOptions& options, std::span<const EmbeddedFile> built_in_headers)
-    : parsed_(std::make_unique<Parsed>(text, options, built_in_headers)) {}
+    : parsed_(Budget::run([&] { return std::make_unique<Parsed>(text, options, built_in_headers); })) {}
 
 Module::~Module() = default;
 
@@ -268,17 +283,17 @@ std::string Module::self_contained_text() const {
 void Module::require_launchable(const KernelInfo& kernel, const ConstantValues& constants) const {
   const Program& program = parsed_->program;
   const Kernel& entry = program.kernels[position_of(program, kernel)];
-  select_declarations(program, entry, constants);
+  selection_for(program, entry, constants);
   if (entry.refusal) program.tokens.refuse(entry.refusal->token, entry.refusal->message);
 }
 
 std::vector<std::uint32_t> Module::constants_used(const KernelInfo& kernel, const ConstantValues& constants) const {
   const Program& program = parsed_->program;
   const std::vector<Selected> selection =
-      select_declarations(program, program.kernels[position_of(program, kernel)], constants);
+      selection_for(program, program.kernels[position_of(program, kernel)], constants);
   std::vector<std::uint32_t> indices;
   for (std::size_t i = 0; i < program.constants.size(); ++i) {
-    if (std::ranges::find(selection, program.constants[i], &Selected::declaration) != selection.end()) {
+    if (std::ranges::binary_search(selection, program.constants[i], {}, &Selected::declaration)) {
       indices.push_back(program.constant_infos[i].index);
     }
   }

@@ -3,7 +3,9 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <map>
 #include <set>
+#include <tuple>
 
 #include "msl/parameter_use.h"
 #include "msl/type_resolver.h"
@@ -24,6 +26,11 @@ class Reflector {
       : program_(program), tokens_(program.tokens), types_(program.tokens, program.declarations) {}
 
   void reflect() {
+    for (const Declaration& declaration : program_.declarations) {
+      if (declaration.is_kernel && declaration.body && is_primary_template(declaration)) {
+        kernel_templates_[declaration.name].push_back(&declaration);
+      }
+    }
     for (const Declaration& declaration : program_.declarations) {
       if (declaration.kind == Kind::Variable) {
         add_function_constant(declaration);
@@ -63,9 +70,8 @@ class Reflector {
         (info.type.kind != TypeLayout::Kind::Scalar && info.type.kind != TypeLayout::Kind::Vector)) {
       tokens_.refuse(attribute->token, "a function constant must be one scalar or vector, with no initialiser");
     }
-    const auto other = std::ranges::find(program_.constant_infos, info.index, &FunctionConstantInfo::index);
-    if (other != program_.constant_infos.end()) {
-      tokens_.refuse(attribute->token, fmt::format("function constants '{}' and '{}' both have index {}", other->name,
+    if (const auto [other, is_new] = constant_names_.emplace(info.index, info.name); !is_new) {
+      tokens_.refuse(attribute->token, fmt::format("function constants '{}' and '{}' both have index {}", other->second,
                                                    info.name, info.index));
     }
     program_.constant_infos.push_back(std::move(info));
@@ -74,14 +80,12 @@ class Reflector {
 
   void add_instantiation(const Declaration& instantiation) {
     const Declaration* primary = nullptr;
-    for (const Declaration& candidate : program_.declarations) {
-      if (!candidate.is_kernel || !candidate.body || !is_primary_template(candidate)) continue;
-      if (candidate.name != instantiation.name) continue;
-      if (candidate.scope != instantiation.scope && !tokens_.is(instantiation.name_token - 1, "::")) continue;
+    for (const Declaration* candidate : kernel_templates_[instantiation.name]) {
+      if (candidate->scope != instantiation.scope && !tokens_.is(instantiation.name_token - 1, "::")) continue;
       if (primary != nullptr) {
         tokens_.refuse(instantiation.name_token, "overloaded kernel templates are not supported");
       }
-      primary = &candidate;
+      primary = candidate;
     }
     if (primary != nullptr) return add_kernel(instantiation, *primary);
     if (instantiation.is_kernel) {
@@ -186,9 +190,13 @@ class Reflector {
                     type.indirection == Type::Indirection::Reference, type.layout});
   }
 
-  void note_use(Range body, ParameterInfo& parameter) const {
-    parameter.always_accessed = is_always_accessed(tokens_, body, parameter.name, parameter.is_reference);
-    parameter.may_be_indexed = !parameter.is_reference && may_be_indexed(tokens_, body, parameter.name);
+  void note_use(Range body, ParameterInfo& parameter) {
+    const auto [use, is_new] = uses_.try_emplace({body.begin, parameter.name, parameter.is_reference});
+    if (is_new) {
+      use->second = {is_always_accessed(tokens_, body, parameter.name, parameter.is_reference),
+                     !parameter.is_reference && may_be_indexed(tokens_, body, parameter.name)};
+    }
+    std::tie(parameter.always_accessed, parameter.may_be_indexed) = use->second;
   }
 
   void assign_indices(const Kernel& kernel, Source source, std::vector<ParameterInfo>& parameters) const {
@@ -221,6 +229,10 @@ class Reflector {
   const Tokens& tokens_;
   TypeResolver types_;
   std::set<std::string> names_;
+  std::map<std::string, std::vector<const Declaration*>> kernel_templates_;
+  std::map<std::uint32_t, std::string> constant_names_;
+  /// By body, name and whether it is a reference. A template's instantiations share them.
+  std::map<std::tuple<std::size_t, std::string, bool>, std::pair<bool, bool>> uses_;
 };
 
 }  // namespace

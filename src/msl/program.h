@@ -48,7 +48,7 @@ struct Program {
   std::vector<KernelInfo> kernel_infos;
   std::vector<Kernel> kernels;  ///< In the order of `kernel_infos`.
   std::vector<FunctionConstantInfo> constant_infos;
-  std::vector<const Declaration*> constants;  ///< In the order of `constant_infos`.
+  std::vector<const Declaration*> constants;  ///< In the order of `constant_infos`, which is the source's.
 };
 
 }  // namespace anymetal::msl

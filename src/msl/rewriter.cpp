@@ -11,10 +11,12 @@ void Rewriter::erase(Range range) {
 }
 
 void Rewriter::discard(Range range) {
+  tokens_.spend(range.begin, 16 * (range.end - range.begin));
   for (std::size_t i = range.begin; i < range.end; ++i) edits_[i] = {.replacement = ""};
 }
 
 void Rewriter::wrap(Range range, std::string_view before, std::string_view after) {
+  tokens_.spend(range.begin, 32 + before.size() + after.size());
   const std::size_t length = range.end - range.begin;
   edits_[range.begin].before[length] += before;
   edits_[range.end - 1].after[length].insert(0, after);

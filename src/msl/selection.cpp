@@ -77,6 +77,7 @@ class Selector {
     const auto found = by_name_.find(declaration.name);
     if (declaration.kind != Kind::Record || !declaration.template_arguments || found == by_name_.end()) return false;
     return std::ranges::any_of(found->second, [&](const Declaration* other) {
+      tokens_.spend(declaration.head, 1 + other->scope.size());
       return other->scope == declaration.scope && !other->template_arguments;
     });
   }
@@ -124,6 +125,7 @@ class Selector {
       const bool is_hidden = !is_call && !tokens_.is(i - 1, "::") && (is_member || locals.contains(tokens_[i].text));
 
       for (const Declaration* declaration : found->second) {
+        tokens_.spend(i, 8);
         if (is_hidden && (declaration->kind == Kind::Function || depends_on_unset(*declaration))) continue;
         if (declaration->is_kernel && declaration->body && (only_names_types || !is_call || is_member)) {
           add(*declaration, {declaration->tokens.begin, declaration->body->begin - 1});

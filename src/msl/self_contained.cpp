@@ -84,15 +84,24 @@ void append_file(std::string& out, std::span<const SourceFile> files, std::uint3
 }
 
 /// The other compiler cannot see our files, so it would answer these questions differently.
-void answer_probes(std::string& text, const std::set<std::string>& found) {
+std::string answer_probes(std::string_view text, const std::set<std::string>& found) {
   constexpr std::string_view probe = "__has_include";
-  for (std::size_t at = text.find(probe); at != npos; at = text.find(probe, at + 1)) {
-    const std::size_t open = text.find_first_not_of(" \t(", at + probe.size());
-    const std::size_t close = text.find_first_of(")\n", open);
-    if (close == npos || text[close] != ')' || (text[open] != '"' && text[open] != '<')) continue;
-    const std::size_t name_end = text.find_last_of("\">", close);
-    if (found.contains(text.substr(open + 1, name_end - open - 1))) text.replace(at, close + 1 - at, "1");
+  constexpr std::size_t longest_question = 4096;
+  std::string answered;
+  std::size_t copied = 0;
+  for (std::size_t at = text.find(probe); at != npos && !found.empty();
+       at = text.find(probe, std::max(at + 1, copied))) {
+    const std::string_view rest = text.substr(at + probe.size(), longest_question);
+    const std::size_t open = rest.find_first_not_of(" \t(");
+    if (open == npos || (rest[open] != '"' && rest[open] != '<')) continue;
+    const std::size_t close = rest.find(')', open);
+    if (close == npos || rest.find('\n', open) < close) continue;
+    const std::string_view name = rest.substr(open + 1, close - open - 1);
+    if (!found.contains(std::string(name.substr(0, name.find_last_of("\">"))))) continue;
+    answered.append(text.substr(copied, at - copied)) += '1';
+    copied = at + probe.size() + close + 1;
   }
+  return answered.append(text.substr(copied));
 }
 
 }  // namespace
@@ -102,8 +111,7 @@ std::string join_includes(std::span<const SourceFile> files, const Includes& inc
   std::string text;
   for (const auto& [name, value] : defines) text += define_directive(name, value);
   append_file(text, files, 0, includes.of_main_file);
-  answer_probes(text, includes.probed);
-  return text;
+  return answer_probes(text, includes.probed);
 }
 
 }  // namespace anymetal::msl

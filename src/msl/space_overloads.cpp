@@ -115,14 +115,21 @@ bool may_be_confused(const Overload& a, const Overload& b) {
 /// Finds the overloads that repeat an earlier one once address spaces are gone. Refuses two that differ and that C++
 /// might confuse, unless each is repeated in the other's spaces, so that MSL has to choose between them too.
 void find_repeats(const Tokens& tokens, const std::vector<Overload>& overloads, std::vector<Range>& redundant) {
+  const auto pay_to_compare = [&](const Overload& a, const Overload& b) {
+    tokens.spend(b.declaration->name_token,
+                 16 * (a.slots.size() + b.slots.size()) + (a.text.size() + b.text.size()) / 64);
+  };
   const auto is_repeated_beside = [&](const Overload& a, const Overload& b) {
     // An object in constant memory stays out of reach of a member function that is not const.
     if (b.slots.back().space == "constant" && !a.slots.back().is_const) return true;
-    return std::ranges::any_of(overloads,
-                               [&](const Overload& c) { return c.text == a.text && have_same_spaces(c, b); });
+    return std::ranges::any_of(overloads, [&](const Overload& c) {
+      pay_to_compare(c, b);
+      return c.text == a.text && have_same_spaces(c, b);
+    });
   };
   for (auto later = overloads.begin(); later != overloads.end(); ++later) {
     for (auto earlier = overloads.begin(); earlier != later; ++earlier) {
+      pay_to_compare(*earlier, *later);
       if (!may_be_confused(*earlier, *later)) continue;
       if (earlier->text == later->text) {
         if (!std::ranges::equal(earlier->slots, later->slots, {}, &Slot::is_const, &Slot::is_const)) continue;

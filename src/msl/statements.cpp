@@ -32,6 +32,7 @@ std::size_t Statements::header_of(std::size_t keyword) const {
 }
 
 std::size_t Statements::end_of_statement(std::size_t i, std::size_t limit) const {
+  tokens_.spend(i, 16);
   i = skip_hints(i);
   if (i >= limit) return limit;
   if (tokens_.is(i, "{")) return tokens_.next(i);

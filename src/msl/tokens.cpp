@@ -15,7 +15,8 @@ std::string declared_template(const std::vector<Token>& tokens, std::size_t star
   int angles = 0;
   int brackets = 0;
   std::string name;
-  for (std::size_t i = start + 1; i < tokens.size(); ++i) {
+  // Once the budget is spent, the first token that is read says so.
+  for (std::size_t i = start + 1; i < tokens.size() && Budget::spend(8 + tokens[i].text.size() / 16); ++i) {
     const std::string& text = tokens[i].text;
     const bool outside = angles == 0 && brackets == 0;
     if (text == "operator" && outside) return "";
@@ -48,9 +49,11 @@ class HiddenTemplates {
     braces_ += static_cast<int>(tokens.is(i, "{")) - static_cast<int>(tokens.is(i, "}"));
     parentheses_ += static_cast<int>(tokens.is(i, "(")) - static_cast<int>(tokens.is(i, ")"));
     if (tokens.is(i, "}") || (tokens.is(i, ";") && parentheses_ == 0)) {
+      tokens.spend(i, variables_.size());
       std::erase_if(variables_, [&](const Variable& variable) { return variable.braces > braces_; });
     }
     const std::string& name = tokens[i - 1].text;
+    if (tokens.is(i, "<")) tokens.spend(i, variables_.size() * (1 + name.size() / 16));
     if (!tokens.is(i, {"=", ";", ",", ")", "[", "{"}) || !templates_.contains(name)) return;
     const bool follows_type = (tokens.is_word(i - 2) && !introduces_expression(tokens[i - 2].text) &&
                                !tokens.is(i - 2, {"struct", "class", "union", "using", "typename"})) ||
@@ -118,7 +121,7 @@ Tokens::Tokens(std::vector<Token> tokens, std::vector<SourceFile> files) : files
     const std::size_t i = size() - 1;
     hidden.see(*this, i);
     if (is(i, {"(", "[", "{"})) {
-      constexpr std::size_t max_nesting = 256;  // Clang's limit. It bounds the recursion of everything that follows.
+      constexpr std::size_t max_nesting = 256;  // Clang's limit.
       if (open.size() >= max_nesting) refuse(i, "brackets are nested too deeply");
       open.push_back(i);
     } else if (is(i, "<") && is_word(i - 1)) {
@@ -140,6 +143,7 @@ Tokens::Tokens(std::vector<Token> tokens, std::vector<SourceFile> files) : files
 }
 
 bool Tokens::is(std::size_t i, Choices choices) const {
+  spend(i, choices.size() / 2);
   return std::ranges::find(choices, (*this)[i].text) != choices.end();
 }
 
@@ -181,7 +185,7 @@ std::string Tokens::spell(Range range) const {
 }
 
 SourceLocation Tokens::location(std::size_t i) const {
-  const Token& token = (*this)[std::min(i, size() - 1)];
+  const Token& token = tokens_.empty() ? nothing_ : tokens_[std::min(i, size() - 1)];
   return {files_[token.file].name, token.line};
 }
 

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "anymetal/reflection.h"
+#include "msl/budget.h"
 #include "msl/token.h"
 
 namespace anymetal::msl {
@@ -21,7 +22,8 @@ struct Range {
 
 /// A preprocessed source whose brackets are paired, the angle brackets of templates included.
 ///
-/// An index past the end reads as an empty token, so that code can look ahead, and behind, without checks.
+/// An index past the end reads as an empty token, so that code can look ahead, and behind, without checks. Any
+/// read may throw CompileError, because it spends from the Budget.
 class Tokens {
  public:
   using Choices = std::initializer_list<std::string_view>;
@@ -30,7 +32,11 @@ class Tokens {
   Tokens(std::vector<Token> tokens, std::vector<SourceFile> files);
 
   std::size_t size() const { return tokens_.size(); }
-  const Token& operator[](std::size_t i) const { return i < tokens_.size() ? tokens_[i] : nothing_; }
+  const Token& operator[](std::size_t i) const {
+    const Token& token = i < tokens_.size() ? tokens_[i] : nothing_;
+    spend(i, 1 + token.text.size() / 16);
+    return token;
+  }
   const std::vector<SourceFile>& files() const { return files_; }
 
   bool is(std::size_t i, std::string_view text) const { return (*this)[i].text == text; }
@@ -57,6 +63,11 @@ class Tokens {
   /// The source text, with spaces only where a person would put them.
   std::string spell(Range range) const;
   SourceLocation location(std::size_t i) const;
+
+  /// For other work than reading, on behalf of token `i`.
+  void spend(std::size_t i, std::size_t steps) const {
+    if (!Budget::spend(steps)) refuse(i, Budget::excess());
+  }
 
   /// Throws a CompileError about the line of token `i`.
   [[noreturn]] void refuse(std::size_t i, std::string_view message) const;

@@ -1,6 +1,7 @@
 #include "msl/type_resolver.h"
 
 #include <algorithm>
+#include <limits>
 
 #include "msl/constant_expression.h"
 #include "msl/layouts.h"
@@ -14,6 +15,8 @@ using Kind = Declaration::Kind;
 using Indirection = Type::Indirection;
 
 constexpr int max_depth = 24;
+constexpr int max_layout_depth = 64;
+constexpr std::size_t steps_per_lookup = 64;
 
 std::string qualify(std::span<const std::string> scope, const std::string& name) {
   std::string qualified;
@@ -34,7 +37,9 @@ bool is_opaque(const Type& type) {
 TypeResolver::TypeResolver(const Tokens& tokens, std::span<const Declaration> declarations) : tokens_(tokens) {
   for (const Declaration& declaration : declarations) {
     const auto add = [&](const std::string& name) {
-      by_qualified_name_.emplace(qualify(declaration.scope, name), &declaration);
+      const std::string& qualified = by_qualified_name_.emplace(qualify(declaration.scope, name), &declaration)->first;
+      tokens.spend(declaration.head, steps_per_lookup + declaration.scope.size() + qualified.size());
+      if (qualified.find(':') != std::string::npos) by_last_part_.insert({last_part(name), {qualified, &declaration}});
     };
     const bool is_forward = declaration.kind == Kind::Record && !declaration.body;
     if (is_forward || declaration.kind == Kind::Function || declaration.kind == Kind::Instantiation) continue;
@@ -50,7 +55,9 @@ TypeResolver::TypeResolver(const Tokens& tokens, std::span<const Declaration> de
 const Declaration* TypeResolver::look_up(const std::string& name, const Context& context) const {
   if (context.depth > max_depth) return nullptr;
   for (std::size_t length = context.scope.size() + 1; length-- > 0;) {
-    const auto [first, last] = by_qualified_name_.equal_range(qualify(std::span(context.scope).first(length), name));
+    const std::string qualified = qualify(std::span(context.scope).first(length), name);
+    const auto [first, last] = by_qualified_name_.equal_range(qualified);
+    tokens_.spend(place_, steps_per_lookup + 4 * (length + std::distance(first, last)) + qualified.size() / 4);
     if (first == last) continue;
     const auto specialises = [](const auto& entry) { return entry.second->template_arguments.has_value(); };
     if (std::any_of(first, last, specialises)) return nullptr;
@@ -60,20 +67,47 @@ const Declaration* TypeResolver::look_up(const std::string& name, const Context&
   }
   // It may have come through a using-directive.
   const Declaration* only = nullptr;
-  for (const auto& [qualified, declaration] : by_qualified_name_) {
-    if (!qualified.ends_with("::" + name)) continue;
+  const std::string ending = "::" + name;
+  const std::string last = last_part(name);
+  for (auto entry = by_last_part_.lower_bound(last); entry != by_last_part_.end() && entry->first == last; ++entry) {
+    const auto& [qualified, declaration] = entry->second;
+    tokens_.spend(place_, 4 + ending.size() / 16);
+    if (!qualified.ends_with(ending)) continue;
     if (only != nullptr) return nullptr;
     only = declaration;
   }
   return only;
 }
 
+void TypeResolver::pay_for_copy(const TypeLayout& layout, int depth) const {
+  if (depth > max_layout_depth) tokens_.refuse(place_, "types are nested too deeply");
+  tokens_.spend(place_, (sizeof(FieldLayout) + layout.name.size()) / 4);
+  for (const FieldLayout& field : layout.fields) {
+    tokens_.spend(place_, field.name.size() / 4);
+    pay_for_copy(field.type, depth + 1);
+  }
+}
+
+void TypeResolver::pay_for_copy(const Context& context) const {
+  for (const std::string& name : context.scope) tokens_.spend(place_, 4 + name.size() / 4);
+  for (const auto& [name, meaning] : context.locals) {
+    tokens_.spend(place_, steps_per_lookup + name.size() / 4);
+    if (const auto* type = std::get_if<Type>(&meaning)) pay_for_copy(type->layout);
+  }
+}
+
+TypeLayout TypeResolver::with_extents(TypeLayout layout, const Declarator& declarator, const Context& context) const {
+  for (auto extent = declarator.extents.rbegin(); extent != declarator.extents.rend(); ++extent) {
+    layout = array_layout(std::move(layout), evaluate(*extent, context));
+    pay_for_copy(layout);
+  }
+  return layout;
+}
+
 Type TypeResolver::type_of(const Declarator& declarator, const Context& context) const {
   if (declarator.is_irregular) return {opaque_layout(declarator.name)};
   Type type = resolve(declarator.type, context);
-  for (auto extent = declarator.extents.rbegin(); extent != declarator.extents.rend(); ++extent) {
-    type.layout = array_layout(std::move(type.layout), evaluate(*extent, context));
-  }
+  type.layout = with_extents(std::move(type.layout), declarator, context);
   if (declarator.is_array_reference) type.indirection = Indirection::Reference;
   return type;
 }
@@ -101,7 +135,9 @@ Type TypeResolver::resolve(Range range, const Context& context) const {
     }
   }
 
+  place_ = range.begin;
   Type type = understood ? resolve_name(name, arguments, context) : Type{};
+  pay_for_copy(type.layout);
   if (type.layout.name.empty()) type.layout.name = name;
   if (type.indirection == Indirection::None) {
     type.is_const = type.is_const || is_const;
@@ -161,6 +197,7 @@ TypeLayout TypeResolver::resolve_library_template(std::string_view name, Range a
 
 Type TypeResolver::declared_type(const Declaration& declaration, const std::string& name,
                                  const Context& context) const {
+  tokens_.spend(declaration.head, declaration.declarators.size() * (1 + name.size() / 16));
   const auto declarator = std::ranges::find(declaration.declarators, name, &Declarator::name);
   const bool has_declarator = declarator != declaration.declarators.end();
   if (declaration.kind == Kind::Alias || declaration.kind == Kind::Variable) {
@@ -177,11 +214,7 @@ Type TypeResolver::declared_type(const Declaration& declaration, const std::stri
     layout = colon == head.end ? built_in_layout("int") : resolve({colon + 1, head.end}, context).layout;
   }
   layout.name = declaration.name.empty() ? name : declaration.name;
-  if (!has_declarator) return {layout};
-  for (auto extent = declarator->extents.rbegin(); extent != declarator->extents.rend(); ++extent) {
-    layout = array_layout(std::move(layout), evaluate(*extent, context));
-  }
-  return {layout};
+  return {has_declarator ? with_extents(std::move(layout), *declarator, context) : std::move(layout)};
 }
 
 bool TypeResolver::apply_alignas(Range range, const Context& context, std::size_t& alignment) const {
@@ -197,6 +230,7 @@ bool TypeResolver::apply_alignas(Range range, const Context& context, std::size_
 }
 
 TypeLayout TypeResolver::record_layout(const Declaration& record, Context context) const {
+  pay_for_copy(context);
   const Range head = {record.head, record.body->begin - 1};
   const Range tail = {record.body->end, record.tokens.end};
   TypeLayout layout{.kind = TypeLayout::Kind::Struct};
@@ -234,29 +268,34 @@ TypeLayout TypeResolver::record_layout(const Declaration& record, Context contex
       if (is_opaque(type) || !apply_alignas(member.tokens, context, alignment)) return {};
       const std::size_t offset = round_up(layout.size, alignment);
       layout.size = offset + type.layout.size;
+      if (layout.size > max_layout_size) return {};
       layout.alignment = std::max(layout.alignment, alignment);
       layout.fields.push_back({declarator.name, offset, std::move(type.layout)});
     }
   }
   layout.size = round_up(std::max<std::size_t>(layout.size, 1), layout.alignment);
+  pay_for_copy(layout);
   return layout;
 }
 
 Context::Meaning TypeResolver::declared_value(const Declaration& declaration, const std::string& name,
                                               Context context) const {
+  pay_for_copy(context);
   std::optional<std::int64_t> value = -1;
   if (declaration.kind == Kind::Enumeration && declaration.body) {
     for (const Range enumerator : tokens_.split(*declaration.body)) {
       if (tokens_.is(enumerator.begin + 1, "=")) {
         value = evaluate({enumerator.begin + 2, enumerator.end}, context);
       } else if (value) {
-        ++*value;
+        value = *value < std::numeric_limits<std::int64_t>::max() ? std::optional(*value + 1) : std::nullopt;
       }
+      tokens_.spend(enumerator.begin, steps_per_lookup);
       Context::Meaning& meaning = context.locals[tokens_[enumerator.begin].text];
       meaning = value ? Context::Meaning(*value) : Context::Meaning();
       if (tokens_.is(enumerator.begin, name)) return meaning;
     }
   }
+  tokens_.spend(declaration.head, declaration.declarators.size() * (1 + name.size() / 16));
   const auto declarator = std::ranges::find(declaration.declarators, name, &Declarator::name);
   if (declarator == declaration.declarators.end()) return {};
   value = evaluate(declarator->initializer, context);
@@ -272,7 +311,7 @@ std::optional<std::int64_t> TypeResolver::evaluate(Range expression, const Conte
     const std::string name = tokens_.spell(operand);
     Context::Meaning meaning;
     if (const auto local = context.locals.find(name); local != context.locals.end()) {
-      meaning = local->second;
+      if (const auto* number = std::get_if<std::int64_t>(&local->second)) meaning = *number;
     } else if (const Declaration* declaration = look_up(name, context)) {
       meaning = declared_value(*declaration, last_part(name), instantiate(*declaration, {}, context));
     }
@@ -283,6 +322,7 @@ std::optional<std::int64_t> TypeResolver::evaluate(Range expression, const Conte
 
 Context TypeResolver::instantiate(const Declaration& declaration, Range arguments, const Context& caller) const {
   Context inside{.scope = declaration.scope, .depth = caller.depth + 1};
+  pay_for_copy(inside);
   const std::vector<Range> given = tokens_.split(arguments);
   std::size_t position = 0;
   for (const Range parameter : tokens_.split(declaration.template_parameters.value_or(Range{}))) {

@@ -56,8 +56,15 @@ class TypeResolver {
   /// Null if there is no such declaration, or if specialisations make it uncertain which applies.
   const Declaration* look_up(const std::string& name, const Context& context) const;
 
+  /// Templates can double a layout at each level, so copies are paid for.
+  void pay_for_copy(const TypeLayout& layout, int depth = 0) const;
+  void pay_for_copy(const Context& context) const;
+  TypeLayout with_extents(TypeLayout layout, const Declarator& declarator, const Context& context) const;
+
   const Tokens& tokens_;
   std::multimap<std::string, const Declaration*> by_qualified_name_;
+  std::multimap<std::string, std::pair<std::string_view, const Declaration*>> by_last_part_;  ///< Of qualified ones.
+  mutable std::size_t place_ = 0;  ///< The token that a refusal names.
 };
 
 }  // namespace anymetal::msl

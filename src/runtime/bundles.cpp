@@ -144,7 +144,9 @@ std::string build_bundle(const Module& module, const BundleOptions& options, Dis
   for (std::vector<bundle::Entry>& entries : results) {
     for (bundle::Entry& entry : entries) add_unless_present(contents.entries, std::move(entry));
   }
-  return bundle::serialize(contents);
+  std::string file = bundle::serialize(contents);
+  bundle::parse(file, "the bundle");  // One that is past the reader's limits must not be shipped.
+  return file;
 }
 
 }  // namespace anymetal::runtime

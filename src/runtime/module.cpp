@@ -48,7 +48,7 @@ Module::Module(std::string_view text, const SourceOptions& options)
 
 Module Module::from_file(const std::filesystem::path& path, SourceOptions options) {
   options.name = path.string();
-  const std::string file = read_file(path);
+  const std::string file = read_file(path, bundle::max_bytes);
   refuse_utf16(path, file);
   const bool is_metallib = runtime::is_metallib(file) || path.extension() == ".metallib";
   if (!is_metallib && !bundle::is_binary(file) && path.extension() != bundle::file_extension) {

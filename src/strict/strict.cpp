@@ -98,12 +98,12 @@ std::vector<StrictFinding> check(Source source) {
 }  // namespace strict
 
 std::vector<StrictFinding> check_strict(std::string_view text, const SourceOptions& options) {
-  return strict::check({.tokens = msl::read_tokens(text, options)});
+  return msl::Budget::run([&] { return strict::check({.tokens = msl::read_tokens(text, options)}); });
 }
 
 std::vector<StrictFinding> check_strict_file(const std::filesystem::path& path, SourceOptions options) {
   options.name = path.string();
-  const std::string text = read_file(path);
+  const std::string text = read_file(path, msl::max_source_bytes);
   if (text.find('\0') != std::string::npos) {
     fail<ArgumentError>("{} is not MSL source: a bundle or a Metal library cannot be checked", options.name);
   }

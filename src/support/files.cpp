@@ -33,12 +33,21 @@ std::string last_system_error() {
   return std::generic_category().message(errno);
 }
 
-std::string read_file(const std::filesystem::path& path) {
+std::string read_file(const std::filesystem::path& path, std::size_t max_bytes) {
+  const auto require_room = [&](std::size_t size) {
+    if (size > max_bytes) fail<FormatError>("'{}' is larger than the limit of {} bytes", path.string(), max_bytes);
+  };
   const std::unique_ptr<std::FILE, int (*)(std::FILE*)> file(std::fopen(path.c_str(), "rbe"), std::fclose);
   std::string contents;
+  if (struct stat status{}; file && ::fstat(::fileno(file.get()), &status) == 0 && S_ISREG(status.st_mode)) {
+    require_room(static_cast<std::size_t>(status.st_size));
+    contents.reserve(static_cast<std::size_t>(status.st_size));
+  }
   std::array<char, 1 << 14> chunk{};
   while (file && std::feof(file.get()) == 0 && std::ferror(file.get()) == 0) {
-    contents.append(chunk.data(), std::fread(chunk.data(), 1, chunk.size(), file.get()));
+    const std::size_t size = std::fread(chunk.data(), 1, chunk.size(), file.get());
+    require_room(contents.size() + size);
+    contents.append(chunk.data(), size);
   }
   if (!file || std::ferror(file.get()) != 0) {
     const std::string reason = last_system_error();

@@ -7,8 +7,8 @@
 
 namespace anymetal {
 
-/// Throws ArgumentError with the path and the system's reason.
-std::string read_file(const std::filesystem::path& path);
+/// Throws ArgumentError with the path and the system's reason, or FormatError if the file is too large.
+std::string read_file(const std::filesystem::path& path, std::size_t max_bytes = SIZE_MAX);
 
 /// Throws FormatError if a file's contents start with the byte-order mark of UTF-16, as some Windows tools save text.
 void refuse_utf16(const std::filesystem::path& path, std::string_view contents);

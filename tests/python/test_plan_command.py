@@ -3,6 +3,7 @@
 import csv
 import itertools
 import json
+import time
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -153,3 +154,13 @@ def test_a_bad_table_is_refused_and_nothing_is_written(run, table, message):
 @pytest.mark.parametrize("options", [["--seconds", "-1"], ["-o", "absent/out.csv"], ["--plot", "in.csv"]])
 def test_wrong_usage_is_refused(run, options):
     assert (run(TABLE, *options).exit_code, Path("in.csv").read_text()) == (2, TABLE)
+
+
+@pytest.mark.parametrize(("filler", "unit"), [(b"a" * 70, "bytes"), (b"\r\n\r", "lines"), (b"," * 11, "separators")])
+def test_a_table_past_a_limit_is_refused_at_once(run, filler, unit):
+    table = TABLE.encode() + filler * 1_000_000
+    start = time.process_time()
+    result = run(table, "-o", "out.csv")
+    assert time.process_time() - start < 2
+    assert result.exit_code == 1
+    assert f"{unit}, which is the limit" in result.output

@@ -11,6 +11,9 @@ from typing import NamedTuple
 from anymetal.errors import ArgumentError, FormatError
 
 SEPARATORS = ",;\t|"
+MAX_BYTES = 64 << 20
+MAX_LINES = 1_000_000
+MAX_CELLS = 10_000_000
 _FORMULA = re.compile(r"\s*[=+@-]")
 _SIGNED_NUMBER = re.compile(r"\s*[+-][0-9.,]*([eE][+-]?[0-9]+)?\s*")
 
@@ -65,9 +68,20 @@ def _as_text(cell: str) -> str:
 
 def _read_lines(path: Path) -> list[str]:
     try:
-        return io.StringIO(path.read_text(encoding="utf-8-sig")).readlines()
+        with path.open("rb") as file:
+            data = file.read(MAX_BYTES + 1)
     except OSError as error:
         raise ArgumentError(f"cannot read {path}: {error.strerror}") from error
+    counts = {
+        "bytes": (len(data), MAX_BYTES),
+        "lines": (data.count(b"\n") + data.count(b"\r") - data.count(b"\r\n"), MAX_LINES),
+        "separators": (max(map(data.count, SEPARATORS.encode())), MAX_CELLS),
+    }
+    for unit, (count, limit) in counts.items():
+        if count > limit:
+            raise FormatError(f"{path} has more than {limit:,} {unit}, which is the limit")
+    try:
+        return io.StringIO(data.decode("utf-8-sig"), newline=None).readlines()
     except UnicodeDecodeError as error:
         raise FormatError(f"{path} is not UTF-8, at byte {error.start}; save it as CSV in UTF-8") from error
 

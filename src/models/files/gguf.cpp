@@ -18,8 +18,9 @@ constexpr std::int64_t default_alignment = 32;
 constexpr std::uint32_t max_rank = 4;
 constexpr int max_array_depth = 8;
 // Real files have tens of settings and at most thousands of tensors.
-constexpr std::uint64_t max_entries = std::uint64_t{1} << 20;
-// The largest tokenizers take about a million.
+constexpr std::uint64_t max_entries = std::uint64_t{1} << 18;
+// The largest tokenizers take about a million, and 16 MB.
+constexpr std::uint64_t max_header_bytes = std::uint64_t{128} << 20;
 constexpr std::uint64_t max_elements = std::uint64_t{1} << 23;
 
 // In the order of the specification.
@@ -72,6 +73,7 @@ class HeaderReader {
 
   std::string_view bytes(std::uint64_t size) {
     require_bytes(file_, offset_, size, "its header");
+    if (offset_ + size > max_header_bytes) refuse(file_.path(), "its header takes over {} bytes", max_header_bytes);
     return {reinterpret_cast<const char*>(file_.bytes().data()) + std::exchange(offset_, offset_ + size), size};
   }
 
@@ -127,10 +129,7 @@ class HeaderReader {
   Metadata::List list() {
     const auto type = read<ValueType>();
     Metadata::List elements;
-    const auto count = read<std::uint64_t>();
-    require_bytes(file_, offset_, count, "its header");
-    if (count > max_elements - kept_elements_) refuse(file_.path(), "its arrays hold over {} elements", max_elements);
-    kept_elements_ += count;
+    const std::uint64_t count = element_count();
     elements.reserve(count);
     for (std::uint64_t i = 0; i < count; ++i) elements.push_back(value(type, 1));
     return elements;
@@ -155,17 +154,24 @@ class HeaderReader {
     return static_cast<double>(number);
   }
 
+  std::uint64_t element_count() {
+    const auto count = read<std::uint64_t>();
+    require_bytes(file_, offset_, count, "its header");
+    if (count > max_elements - elements_) refuse(file_.path(), "its arrays hold over {} elements", max_elements);
+    elements_ += count;
+    return count;
+  }
+
   void skip_array(int depth) {
     if (depth > max_array_depth) refuse(file_.path(), "its arrays nest more than {} deep", max_array_depth);
     const auto type = read<ValueType>();
-    const auto count = read<std::uint64_t>();
-    require_bytes(file_, offset_, count, "its header");
+    const std::uint64_t count = element_count();
     for (std::uint64_t i = 0; i < count; ++i) value(type, depth);
   }
 
   const MappedFile& file_;
   std::uint64_t offset_ = 0;
-  std::uint64_t kept_elements_ = 0;
+  std::uint64_t elements_ = 0;
 };
 
 /// Reads up to the list of tensors, and returns its length.

@@ -4,6 +4,7 @@
 #include <nlohmann/json.hpp>
 
 #include "models/files/refusal.h"
+#include "support/json_text.h"
 
 namespace anymetal::llm {
 namespace {
@@ -41,10 +42,8 @@ Metadata::Section to_section(const Json& object, const std::filesystem::path& fi
 }  // namespace
 
 Json parse_json_object(std::span<const std::byte> text, const std::filesystem::path& file) {
-  if (text.size() > max_json_bytes) {
-    refuse(file, "its JSON takes {} bytes, but the limit is {}", text.size(), max_json_bytes);
-  }
   const auto* characters = reinterpret_cast<const char*>(text.data());
+  if (const auto excess = json_excess({characters, text.size()}, max_json_bytes)) refuse(file, "its JSON {}", *excess);
   Json parsed;
   try {
     parsed = Json::parse(characters, characters + text.size());

@@ -62,7 +62,14 @@ void add_file(const fs::path& path, TensorSet& tensors) {
   for (const auto& [name, description] : header.items()) {
     if (name != "__metadata__") entries.push_back(read_entry(name, description, path));
   }
-  tensors.add(file, sizeof header_size + header_size, std::move(entries));
+  const std::uint64_t data_start = sizeof header_size + header_size;
+  std::uint64_t end = data_start;
+  for (const TensorEntry& entry : entries) end += stored_bytes(entry, path);
+  tensors.add(file, data_start, std::move(entries));
+  // The format allows no unused byte, so a wrong header size cannot shift the weights unnoticed.
+  if (end != file->bytes().size()) {
+    refuse(path, "the file is damaged: it has {} bytes, but its header and tensors take {}", file->bytes().size(), end);
+  }
 }
 
 // The folder's own symbolic links are followed, since the hub's cache is made of them.

@@ -6,6 +6,7 @@ import struct
 
 import numpy as np
 import pytest
+import safetensors
 from tiny_llama import IDS, TinyLlama
 
 import anymetal as am
@@ -45,6 +46,18 @@ def test_shards_equal_one_file_and_strays_are_ignored(tmp_path):
     (sharded / "model-4.safetensors").write_bytes(b"stray")
     whole = TinyLlama().write_folder(tmp_path / "whole")
     np.testing.assert_array_equal(load(sharded).logits(IDS), load(whole).logits(IDS))
+
+
+@pytest.mark.parametrize("place", ["after the header", "at the end"])
+def test_safetensors_with_unused_bytes_are_refused_as_their_own_reader_does(tmp_path, place):
+    path = TinyLlama().write_folder(tmp_path) / "model.safetensors"
+    whole = path.read_bytes()
+    at = len(whole) if place == "at the end" else 8 + int.from_bytes(whole[:8], "little")
+    path.write_bytes(whole[:at] + b"    " + whole[at:])
+    with pytest.raises(safetensors.SafetensorError):
+        safetensors.deserialize(path.read_bytes())
+    with pytest.raises(am.FormatError, match=f"it has {len(whole) + 4} bytes, but .* take {len(whole)}"):
+        am.llm.load(tmp_path, device="cpu")
 
 
 def test_a_split_gguf_equals_one_file_and_needs_all_its_parts(tmp_path):
