@@ -4,13 +4,9 @@
 #include <new>
 
 #include "anymetal/error.h"
+#include "support/failure_reports.h"
 
 namespace anymetal::backend {
-namespace {
-
-std::atomic<std::uint64_t> reports = 0;
-
-}  // namespace
 
 FailurePtr Failure::current() {
   try {
@@ -25,12 +21,12 @@ FailurePtr Failure::current() {
 
 void Failure::report() {
   std::uint64_t unreported = never;
-  reported_at_.compare_exchange_strong(unreported, ++reports);
+  reported_at_.compare_exchange_strong(unreported, ++failure_reports);
   std::rethrow_exception(error_);
 }
 
 Inherit Inherit::unreported() {
-  return Inherit(reports);
+  return Inherit(failure_reports);
 }
 
 void FailureLog::fail_open_batch(FailurePtr failure) {

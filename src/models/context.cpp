@@ -4,6 +4,7 @@
 #include <cmath>
 #include <mutex>
 
+#include "models/failure_watch.h"
 #include "models/sequence.h"
 #include "support/fail.h"
 
@@ -111,7 +112,11 @@ struct Context::State {
   bool output_checked = false;
 };
 
-Context::Context(const Model& model, const ContextOptions& options) : state_(std::make_shared<State>(model, options)) {}
+Context::Context(const Model& model, const ContextOptions& options) {
+  const FailureWatch uploads(model.device());
+  state_ = std::make_shared<State>(model, options);
+  uploads.wait();  // No later pass would notice that its constants had failed to arrive.
+}
 
 const Model& Context::model() const {
   return state_->sequence.model();

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "models/failure_watch.h"
 #include "models/llama/checkpoint.h"
 #include "models/llama/transformer.h"
 #include "support/fail.h"
@@ -16,7 +17,10 @@ Model Model::load(const std::filesystem::path& path, const Device& device, const
   std::error_code ignored;
   const Checkpoint checkpoint =
       std::filesystem::is_directory(path, ignored) ? checkpoint_from_hugging_face(path) : checkpoint_from_gguf(path);
+  const FailureWatch uploads(device);
   Model model(std::make_shared<const Transformer>(checkpoint, device, options));
+  // An upload that failed later would be reported once, and leave wrong weights for good.
+  uploads.wait();
   // The uploads have filled the staging pool, which running the model hardly uses.
   device.trim();
   return model;

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "models/failure_watch.h"
+
 namespace anymetal::llm {
 namespace {
 
@@ -45,6 +47,11 @@ Sequence::Sequence(Model model, const Options& options, const Sampler& sampler)
 void Sequence::append(std::span<const Token> tokens) {
   if (tokens.size() == 1) {
     run_pending();
+    require_last_pass();
+    if (cached_ == 0) {
+      write_int32(position_, 0);
+      position_.to_vector<std::int32_t>();  // Throws if that failed.
+    }
     write_int32(slots_[current_].token, tokens[0]);
     pending_ = tokens[0];
   } else if (!tokens.empty()) {
@@ -61,9 +68,9 @@ void Sequence::evaluate(std::span<const Token> tokens, std::span<float> logits) 
 }
 
 void Sequence::reset() {
-  write_int32(position_, 0);
   cached_ = 0;
   pending_.reset();
+  is_torn_ = false;
 }
 
 void Sequence::read_logits(std::span<float> logits) {
@@ -81,7 +88,9 @@ Token Sequence::next(const std::function<void(Token)>& check) {
     slots_[current_].token.read(std::as_writable_bytes(std::span(&token, 1)));
     check(token);
   } catch (...) {
+    is_torn_ = true;
     if (runs_ahead) write_int32(position_, cached_);
+    is_torn_ = false;
     throw;
   }
   sampler_.advance();
@@ -92,10 +101,12 @@ Token Sequence::next(const std::function<void(Token)>& check) {
 
 // The sequence's own state changes only at the end, so running out of memory midway leaves it as it was.
 void Sequence::prefill(std::span<const Token> tokens, std::span<float> all_logits) {
+  require_last_pass();
   const Transformer& transformer = model_.transformer();
   const Device device = model_.device();
   const std::int64_t count = std::ssize(tokens);
   const std::int64_t vocabulary = model_.config().vocabulary_size;
+  const FailureWatch pass(device);
   const bool wants_all = !all_logits.empty();
 
   std::optional<Tensor> last_logits;
@@ -115,16 +126,30 @@ void Sequence::prefill(std::span<const Token> tokens, std::span<float> all_logit
   }
 
   const Slot& slot = slots_[current_];
+  is_torn_ = true;
+  write_int32(position_, cached_ + count);
+  device.stream().copy(last_logits->buffer(), slot.logits.buffer());
   set_uniform(slot, 0);
   choose(*last_logits, slot);
-  device.stream().copy(last_logits->buffer(), slot.logits.buffer());
-  write_int32(position_, cached_ + count);
+  pass.require_unbroken();
+  is_torn_ = false;
   cached_ += count;
   pending_.reset();
   is_decoding_ = false;
 }
 
+void Sequence::require_whole() const {
+  if (is_torn_) throw Error("an earlier failure has left this context half changed; reset it");
+}
+
+// Once a failure has been reported, the device would run a later pass on whatever the failed one left in the cache.
+void Sequence::require_last_pass() const {
+  require_whole();
+  if (cached_ > 0) slots_[current_].token.to_vector<Token>();
+}
+
 void Sequence::run_pending() {
+  require_whole();
   if (!pending_) return;
   queue_step(0);
   count_step();

@@ -15,7 +15,8 @@
 namespace anymetal::llm {
 
 /// The device's side of a context: the KV cache, batched prefill, and the decode step that is compiled once. The caller
-/// has checked the tokens and the capacity. Every pass ends by choosing the next token on the device.
+/// has checked the tokens and the capacity. Every pass ends by choosing the next token on the device, so reading that
+/// token throws if any of the pass failed.
 ///
 /// A single token is not run when it is added, but stays pending until something needs its logits. So the last token
 /// of a text costs no step, and that of a chat turn joins the next turn's batch. A sequence that runs ahead instead
@@ -62,6 +63,8 @@ class Sequence {
 
   std::size_t slot_after(std::size_t slot) const { return (slot + 1) % slots_.size(); }
   void prefill(std::span<const Token> tokens, std::span<float> all_logits);
+  void require_whole() const;
+  void require_last_pass() const;
   void run_pending();
   void queue_step(std::size_t tokens_ahead);
   void count_step();
@@ -73,7 +76,7 @@ class Sequence {
   Options options_;
   Sampler sampler_;
   AttentionState attention_;
-  Tensor position_;  // Equals `cached_`.
+  Tensor position_;  // Equals `cached_`, unless the sequence is empty.
   Tensor one_;
   std::vector<Slot> slots_;
 
@@ -81,6 +84,7 @@ class Sequence {
   std::int64_t cached_ = 0;
   std::optional<Token> pending_;
   bool is_decoding_ = false;  // Whether the last pass was a step.
+  bool is_torn_ = false;      // Whether an exception came between writes that belong together.
 };
 
 }  // namespace anymetal::llm

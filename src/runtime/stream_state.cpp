@@ -199,7 +199,12 @@ void StreamState::take_over(Block& block) {
 void StreamState::submit_pending() {
   if (pending_.size() == 0) return;
   std::vector<backend::Command> commands = pending_.take();
-  queue_->submit(commands);
+  try {
+    queue_->submit(commands);
+  } catch (...) {
+    // Their calls have returned, and whoever flushes may be another thread or a destructor.
+    queue_->fail(backend::Failure::current());
+  }
 }
 
 void StreamState::flush() {

@@ -1,18 +1,29 @@
 #include <sys/wait.h>
 #include <unistd.h>
-#include <fstream>
-#include <future>
+#include <csignal>
+#include <ctime>
+#include <filesystem>
+#include <set>
+#include <thread>
 
 #include "conformance/queued_work.h"
-
-#ifdef __GLIBC__
-#include <malloc.h>
-#endif
 
 namespace anymetal::testing {
 namespace {
 
 ANYMETAL_CONFORMANCE_SUITE(Process);
+
+std::vector<void (*)(int)> signal_handlers() {
+  std::vector<void (*)(int)> handlers;
+  for (int number = 1; number < NSIG; ++number) {
+    struct sigaction action{};
+    ::sigaction(number, nullptr, &action);
+    handlers.push_back(action.sa_handler);
+  }
+  return handlers;
+}
+
+const std::vector<void (*)(int)> handlers_at_start = signal_handlers();
 
 TEST_P(Process, AForkedChildGetsErrorsAndTheParentCarriesOn) {
   std::optional buffer = device().upload(Words{3});
@@ -82,78 +93,38 @@ TEST_P(Process, ExitsCleanlyWithPendingWorkAndHandlesInGlobals) {
   EXPECT_EXIT(queue_and_exit(), ::testing::ExitedWithCode(0), "");
 }
 
-class Growth : public Conformance {
- protected:
-  void SetUp() override {
-    Conformance::SetUp();
-    if (modes().hazards != Hazards::Ranges || modes().shuffles) {
-      GTEST_SKIP() << "it is slow, and only the reference mode changes what a submission keeps";
-    }
-  }
+TEST_P(Process, IdleThreadsSleepAndThereAreOnlyAsManyAsAskedFor) {
+  if (!is_cpu() || !std::filesystem::exists("/proc/self/task")) GTEST_SKIP() << "it counts the CPU's threads in /proc";
+  const auto threads = [] {
+    return std::set<std::filesystem::path>(std::filesystem::directory_iterator("/proc/self/task"), {});
+  };
+  const auto before = threads();
+  const Device wide = open_another({.check = false, .threads = 5});
+  EXPECT_EQ(std::ranges::count_if(threads(), [&](const auto& thread) { return !before.contains(thread); }), 5);
+  const Buffer buffer = wide.allocate(1 << 20);
+  wide.stream().dispatch(test_kernel(wide, "set"), {buffer, 3U}, {.threads = {1 << 18}});
+  EXPECT_EQ(download(buffer), Words(1 << 18, 3));
 
-  /// Runs a tenth of the steps to warm up and then the rest, on a thread that knows nothing of the runtime.
-  static std::int64_t growth_over(std::uint32_t steps, const std::function<void(std::uint32_t)>& step) {
-    const auto measure = [&] {
-      for (std::uint32_t i = 0; i < steps / 10; ++i) step(i);
-      const std::int64_t warm = resident_bytes();
-      for (std::uint32_t i = steps / 10; i < steps; ++i) step(i);
-      return resident_bytes() - warm;
-    };
-    return std::async(std::launch::async, measure).get();
-  }
-
-  static void expect_flat([[maybe_unused]] std::int64_t growth) {
-#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
-    GTEST_SKIP() << "the results are checked, but not resident memory, since a sanitizer holds on to what is freed";
-#elif !defined(__GLIBC__)
-    GTEST_SKIP() << "the results are checked, but not resident memory, which is measured only with glibc on Linux";
-#else
-    EXPECT_LT(growth, 2 << 20);
-#endif
-  }
-
- private:
-  static std::int64_t resident_bytes() {
-#ifdef __GLIBC__
-    ::malloc_trim(0);  // Or a leak could hide in what earlier tests have freed.
-    std::int64_t total_pages = 0;
-    std::int64_t resident_pages = 0;
-    EXPECT_TRUE(std::ifstream("/proc/self/statm") >> total_pages >> resident_pages);
-    return resident_pages * ::sysconf(_SC_PAGESIZE);
-#else
-    return 0;
-#endif
-  }
-};
-INSTANTIATE_TEST_SUITE_P(On, Growth, ::testing::ValuesIn(all_setups()), ::testing::PrintToStringParamName());
-
-TEST_P(Growth, AMillionDispatchesTakeFlatMemory) {
-  constexpr std::uint32_t steps = 1'000'000;
-  const Pipeline sum = test_kernel(device(), "sum");
-  const Buffer one = device().upload(Words{1});
-  const Buffer total = device().upload(Words{0});
-  const std::int64_t growth = growth_over(
-      steps, [&](std::uint32_t /*step*/) { device().stream().dispatch(sum, {one, total}, {.threads = {1}}); });
-  EXPECT_EQ(download(total), Words{steps});
-  expect_flat(growth);
+  std::this_thread::sleep_for(std::chrono::milliseconds(20));
+  const std::clock_t start = std::clock();
+  std::this_thread::sleep_for(std::chrono::milliseconds(100));
+  EXPECT_LT(std::clock() - start, CLOCKS_PER_SEC / 200);
 }
 
-TEST_P(Growth, SubmissionsWithEventsTakeFlatMemory) {
-  constexpr std::uint32_t steps = 50'000;
-  const Buffer total = device().upload(Words{0});
-  const CommandBuffer commands(device());
-  commands.dispatch(test_kernel(device(), "sum"), {device().upload(Words{1}), total}, {.threads = {1}});
-  const Queue queue(device());
-  const Event done;
-  const std::int64_t growth = growth_over(steps, [&](std::uint32_t step) {
-    const Event gate;
-    queue.submit(commands, {{gate.at(1), done.at(step)}, {done.at(step + 1)}});
-    gate.signal(1);
-    // A queue never blocks, so its caller bounds what is in flight.
-    if (step % 100 == 99) done.wait(step + 1, patience);
-  });
-  EXPECT_EQ(download(total), Words{steps});
-  expect_flat(growth);
+TEST_P(Process, NoSignalHandlerIsInstalled) {
+  if (modes().storage != Storage::Private) GTEST_SKIP() << "it starts a process, and storage cannot matter";
+  GTEST_FLAG_SET(death_test_style, "threadsafe");
+  // The process is new, so that what the library does only once happens inside the test.
+  const auto use_and_exit = [&] {
+    const Pipeline waiting =
+        device().library("kernel void k(device uint* x) { *x = metal::simd_sum(7u); }").pipeline("k");
+    const Buffer word = device().allocate(4);
+    device().stream().dispatch(waiting, {word}, {.threads = {1}});
+    Queue(device()).call([] {});
+    device().synchronize(patience);
+    std::exit(download(word) == Words{7} && signal_handlers() == handlers_at_start ? 0 : 1);
+  };
+  EXPECT_EXIT(use_and_exit(), ::testing::ExitedWithCode(0), "");
 }
 
 }  // namespace

@@ -1,7 +1,9 @@
 #include "support/disk_cache.h"
 
 #include <gtest/gtest.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
+#include <csignal>
 
 #include <chrono>
 #include <thread>
@@ -61,6 +63,37 @@ TEST_F(DiskCacheTest, ADamagedOrForeignEntryIsRebuilt) {
     fetch(cache, 1);
     EXPECT_EQ(cache.builds(), builds + 1);
   }
+}
+
+TEST_F(DiskCacheTest, ItIsPrivateAndAFolderThatOthersCanWriteIsNotRead) {
+  const fs::path path = folder.path() / "cache";
+  DiskCache cache(path);
+  fetch(cache, 1);
+  EXPECT_EQ(fs::status(path).permissions(), fs::perms::owner_all);
+  EXPECT_EQ(fs::status(cache.path_of(key(1))).permissions(), fs::perms::owner_read | fs::perms::owner_write);
+  for (const fs::perms others : {fs::perms::group_write, fs::perms::others_write}) {
+    fs::permissions(path, fs::perms::owner_all | others);
+    fetch(cache, 1);
+  }
+  EXPECT_EQ(cache.hits(), 0);
+  fs::permissions(path, fs::perms::owner_all);
+  fetch(cache, 1);
+  EXPECT_EQ(cache.hits(), 1);
+}
+
+TEST_F(DiskCacheTest, AFullDiskOnlyCostsTimeAndLeavesNoPart) {
+  GTEST_FLAG_SET(death_test_style, "threadsafe");
+  const auto fill_and_exit = [&] {
+    // Writes then stop midway, as they do on a full disk.
+    const rlimit limit{entry_size / 2, entry_size / 2};
+    ::setrlimit(RLIMIT_FSIZE, &limit);
+    std::signal(SIGXFSZ, SIG_IGN);
+    DiskCache cache(folder.path());
+    fetch(cache, 1);
+    fetch(cache, 1);
+    std::exit(!HasFailure() && cache.builds() == 2 && fs::is_empty(folder.path()) && fs::remove(folder.path()) ? 0 : 1);
+  };
+  EXPECT_EXIT(fill_and_exit(), ::testing::ExitedWithCode(0), "");
 }
 
 TEST_F(DiskCacheTest, AFolderThatCannotBeMadeOnlyCostsTime) {

@@ -30,7 +30,8 @@ struct ContextOptions {
 /// One sequence of tokens over a model, with its own KV cache and sampler. It keeps the model alive.
 ///
 /// Contexts run side by side. Any thread may use one, and its calls take turns; copies name the same context. A call
-/// that throws ArgumentError changes nothing. Logits that are NaN or infinite are an Error.
+/// that throws ArgumentError changes nothing. Logits that are NaN or infinite are an Error. Once the device has failed
+/// one of its passes, every call throws until `reset`.
 class Context {
  public:
   explicit Context(const Model& model, const ContextOptions& options = {});
@@ -43,7 +44,7 @@ class Context {
   /// Of the compiled program that decodes one token.
   ProgramStatistics step_statistics() const;
 
-  /// Adds tokens to the sequence. It does not wait for the device.
+  /// Adds tokens to the sequence. It waits for earlier tokens, but not for the device to run these.
   void append(std::span<const Token> tokens) const;
 
   /// Adds tokens, and returns the logits that follow each of them, as [tokens, vocabulary].

@@ -23,8 +23,8 @@ endfunction()
 anymetal_relink_for_metal(conformance_test)
 target_sources(metal_conformance_test PRIVATE buffer_audit.cpp)
 foreach(pose apple-silicon discrete-mac ios)
-  # Only one pose runs the slow tests of memory growth, which no pose changes.
-  set(filter On/*-On/Growth.*)
+  # Only one pose runs the slow tests of memory growth and planted faults, which no pose changes.
+  set(filter On/*-On/Growth.*:On/Injection.*)
   if(pose STREQUAL apple-silicon)
     set(filter On/*)
   endif()
@@ -41,11 +41,12 @@ foreach(call barrier fence did-modify synchronize)
     PASS_REGULAR_EXPRESSION "conformance/[a-z_]+_test.cpp:[0-9]+: Failure")
 endforeach()
 
-foreach(program runtime_test kernels_test msl_tests)
+foreach(program runtime_test kernels_test msl_tests models_test)
   anymetal_relink_for_metal(${program})
   anymetal_add_metal_test(${program} COMMAND metal_${program} --gtest_brief=1 --gtest_filter=*/metal
     ENVIRONMENT MTL_DEBUG_LAYER=1)
 endforeach()
+target_link_libraries(metal_models_test PRIVATE anymetal_llm)
 # The language tests launch groups of every size.
 set_property(TEST metal_msl_tests APPEND PROPERTY ENVIRONMENT METAL_EMULATOR_THREAD_LIMIT=1024)
 

@@ -1,0 +1,201 @@
+#include "conformance/faulty_backend.h"
+
+#include <atomic>
+
+#include "conformance/forwarding_backend.h"
+#include "support/each_device.h"
+
+namespace anymetal::testing {
+namespace {
+
+class Plan {
+ public:
+  void arm(Fault fault, int place) {
+    fault_ = fault;
+    has_struck_ = false;
+    until_ = place;
+    is_armed_ = true;
+  }
+  /// Returns whether the fault has struck.
+  bool disarm() {
+    is_armed_ = false;
+    return has_struck_;
+  }
+
+  bool strikes(Fault fault) {
+    if (!is_armed_ || fault != fault_) return false;
+    const int left = until_--;
+    if (left > 0 || (left < 0 && fault != Fault::Shortage)) return false;
+    return has_struck_ = true;
+  }
+
+  template <class E = DeviceError>
+  void throw_if(Fault fault) {
+    if (strikes(fault)) throw E("planted");
+  }
+
+ private:
+  std::atomic<Fault> fault_{};
+  std::atomic<int> until_ = 0;
+  std::atomic<bool> is_armed_ = false;
+  std::atomic<bool> has_struck_ = false;
+};
+
+class FaultyQueue final : public backend::Queue {
+ public:
+  FaultyQueue(std::unique_ptr<backend::Queue> real, Plan& plan) : real_(std::move(real)), plan_(plan) {}
+
+  bool is_immediate() const override { return real_->is_immediate(); }
+  void submit(std::span<backend::Command> commands) override {
+    if (accepts()) real_->submit(commands);
+  }
+  void submit(const std::shared_ptr<const backend::Executable>& executable) override {
+    if (accepts()) real_->submit(executable);
+  }
+  void submit_timed(backend::Command command, backend::OnTimed on_timed) override {
+    if (accepts()) real_->submit_timed(std::move(command), std::move(on_timed));
+  }
+  void fail(backend::FailurePtr failure) override { real_->fail(std::move(failure)); }
+  void signal(std::uint64_t value) override {
+    if (plan_.strikes(Fault::Completion)) fail_batch();
+    real_->signal(value);
+  }
+  void wait_on_device(backend::Queue& other, std::uint64_t value, backend::Inherit inherit) override {
+    real_->wait_on_device(*static_cast<FaultyQueue&>(other).real_, value, inherit);
+  }
+  std::uint64_t completed() override { return real_->completed(); }
+  bool wait(std::uint64_t value, const Deadline& deadline) override { return real_->wait(value, deadline); }
+  const backend::FailureLog& failures() const override { return real_->failures(); }
+
+ private:
+  bool accepts() {
+    plan_.throw_if(Fault::Refusal);
+    if (!plan_.strikes(Fault::Submission)) return true;
+    fail_batch();
+    return false;
+  }
+
+  void fail_batch() { fail(std::make_shared<backend::Failure>(std::make_exception_ptr(DeviceError("planted")))); }
+
+  std::unique_ptr<backend::Queue> real_;
+  Plan& plan_;
+};
+
+class FaultyCompiler final : public backend::Compiler {
+ public:
+  FaultyCompiler(backend::Compiler& real, Plan& plan) : real_(real), plan_(plan) {}
+
+  std::unique_ptr<backend::Kernel> compile(const std::shared_ptr<const msl::Module>& module, const KernelInfo& kernel,
+                                           const msl::ConstantValues& constants) override {
+    plan_.throw_if<CompileError>(Fault::Compile);
+    return real_.compile(module, kernel, constants);
+  }
+  std::unique_ptr<backend::Kernel> compile(const backend::NativeSource& source) override {
+    plan_.throw_if<CompileError>(Fault::Compile);
+    return real_.compile(source);
+  }
+  backend::Fit fit(const bundle::Target& target) const override { return real_.fit(target); }
+  std::unique_ptr<backend::Kernel> load(const backend::BundledKernel& kernel) override { return real_.load(kernel); }
+
+ private:
+  backend::Compiler& real_;
+  Plan& plan_;
+};
+
+class FaultyBackend final : public ForwardingBackend {
+ public:
+  explicit FaultyBackend(std::unique_ptr<backend::Backend> real)
+      : ForwardingBackend(std::move(real)), compiler_(ForwardingBackend::compiler(), plan) {}
+
+  std::unique_ptr<backend::Memory> allocate(std::size_t size, Storage storage, bool cached) override {
+    plan.throw_if(Fault::Allocation);
+    if (plan.strikes(Fault::BriefShortage) || plan.strikes(Fault::Shortage)) return nullptr;
+    return ForwardingBackend::allocate(size, storage, cached);
+  }
+  backend::Import import_host(std::span<std::byte> bytes, bool writable) override {
+    plan.throw_if(Fault::Allocation);
+    return ForwardingBackend::import_host(bytes, writable);
+  }
+  backend::Compiler& compiler() override { return compiler_; }
+  std::unique_ptr<backend::Queue> create_queue() override {
+    plan.throw_if(Fault::Setup);
+    return std::make_unique<FaultyQueue>(ForwardingBackend::create_queue(), plan);
+  }
+  std::shared_ptr<backend::Executable> prepare(std::span<const backend::Command> commands) override {
+    plan.throw_if(Fault::Setup);
+    return ForwardingBackend::prepare(commands);
+  }
+
+  Plan plan;
+
+ private:
+  FaultyCompiler compiler_;
+};
+
+constexpr std::chrono::seconds hang{60};
+
+/// The messages of all that `work` throws, and of the failures that it leaves unreported.
+std::vector<std::string> errors_of(const Device& device, const std::function<void(const Device&)>& work) {
+  std::vector<std::string> errors;
+  const auto succeeds = [&](const auto& call) {
+    try {
+      call();
+      return true;
+    } catch (const Error& error) {
+      errors.emplace_back(error.what());
+      return false;
+    }
+  };
+  succeeds([&] { work(device); });
+  while (!succeeds([&] { device.synchronize(hang); }) && errors.size() < 10) {
+  }
+  return errors;
+}
+
+void expect_nothing_held(const Device& device) {
+  device.trim();
+  for (const char* counter : {"active_bytes", "cached_bytes", "staging_bytes"}) {
+    EXPECT_EQ(device.counters().at(counter), 0) << counter;
+  }
+}
+
+}  // namespace
+
+std::ostream& operator<<(std::ostream& out, Fault fault) {
+  constexpr std::array names{"brief_shortage", "shortage", "allocation", "compile",
+                             "setup",          "refusal",  "submission", "completion"};
+  return out << names.at(static_cast<std::size_t>(fault));
+}
+
+int sweep(Fault fault, const std::string& backend, const DeviceOptions& options,
+          const std::function<void(const Device&)>& work) {
+  using namespace ::testing;
+  std::optional<Device> device;
+  for (int place = 0;; ++place) {
+    SCOPED_TRACE(Message() << fault << " at place " << place);
+    // A device keeps its pipelines and its queues.
+    if (!device || fault == Fault::Compile || fault == Fault::Setup) {
+      device =
+          open_wrapped(backend, options, [](auto real) { return std::make_unique<FaultyBackend>(std::move(real)); });
+    }
+    Plan& plan = static_cast<FaultyBackend&>(device->state().backend()).plan;
+    plan.arm(fault, place);
+    const std::vector<std::string> errors = errors_of(*device, work);
+    const bool has_struck = plan.disarm();
+    // After the first allocation, memory that the work has dropped may see it through a shortage.
+    const bool may_recover = fault == Fault::Shortage && place > 0;
+    if (!has_struck || fault == Fault::BriefShortage) {
+      EXPECT_THAT(errors, IsEmpty());
+    } else if (!errors.empty() || !may_recover) {
+      EXPECT_THAT(errors, Contains(HasSubstr(fault == Fault::Shortage ? "cannot allocate" : "planted")));
+      EXPECT_THAT(errors, Not(Contains(HasSubstr("timed out"))));
+    }
+    EXPECT_THAT(errors, SizeIs(Lt(10)));
+    expect_nothing_held(*device);
+    EXPECT_THAT(errors_of(*device, work), IsEmpty());
+    expect_nothing_held(*device);
+    if (!has_struck || Test::HasFailure()) return place;
+  }
+}
+
+}  // namespace anymetal::testing

@@ -1,0 +1,89 @@
+#include "conformance/faulty_backend.h"
+#include "conformance/queued_work.h"
+
+namespace anymetal::testing {
+namespace {
+
+class Injection : public Conformance {
+ protected:
+  void SetUp() override {
+    Conformance::SetUp();
+    if (modes().check || modes().hazards == Hazards::Manual) {
+      GTEST_SKIP() << "it is slow, and the other modes cover every storage, reference and dispatch mode";
+    }
+  }
+
+  void sweep_all(const std::string& name, const std::function<void(const Device&)>& work) const {
+    for (const Fault fault : all_faults) {
+      const int places = sweep(fault, GetParam().backend, device().options(), work);
+      if (HasFailure()) return;
+      EXPECT_GT(places, 0) << fault;
+      RecordProperty(name + "_" + ::testing::PrintToString(fault), places);
+    }
+  }
+};
+INSTANTIATE_TEST_SUITE_P(On, Injection, ::testing::ValuesIn(all_setups()), ::testing::PrintToStringParamName());
+
+TEST_P(Injection, StreamsRecordingsImportsAndMappings) {
+  sweep_all("streams", [&](const Device& faulty) {
+    const Stream first(faulty);
+    const Stream second(faulty);
+    const Pipeline mix = test_kernel(faulty, "mix_into");
+    alignas(4096) static std::array<std::uint32_t, 1024> host;
+    host.fill(2);
+    const Buffer imported = faulty.import_host(host.data(), sizeof(host), [] {});
+    const Buffer word = faulty.upload(Words{0});
+    const Buffer large = faulty.upload(Words(100'000, 7));
+    const Buffer visible = faulty.allocate(8, {.host_visible = true});
+
+    Words digits;
+    for (std::uint32_t step = 0; step < 40; ++step) {
+      (step < 35 ? first : second).dispatch(mix, {imported, word, step}, {.threads = {1}});
+      digits.push_back(step + 2);
+    }
+    const CommandBuffer commands(faulty);
+    commands.dispatch(mix, {large, commands.slot(4), 1U}, {.threads = {1}});
+    for (const Stream& stream : {first, second}) {
+      stream.submit(commands, {word});
+      digits.push_back(8);
+    }
+    first.copy(word, visible.range(0, 4));
+    second.fill(visible.range(4, 4), 9U);
+    const Mapping mapping = visible.map(MapAccess::Read);
+    EXPECT_THAT(mapping.as<const std::uint32_t>(), ::testing::ElementsAre(Trace::of(digits)[0], 9));
+    EXPECT_EQ(download(large), Words(100'000, 7));
+  });
+}
+
+TEST_P(Injection, QueuesEventsAndHostCalls) {
+  sweep_all("queues", [&](const Device& faulty) {
+    const Queue queue(faulty);
+    const Trace trace(faulty);
+    const Event start;
+    const Event turn;
+    const auto step = [&](std::uint64_t number) { return Order{{turn.at(number)}, {turn.at(number + 1)}}; };
+    const Buffer kept = queue.allocate(4, {{start.at(1)}, {turn.at(1)}});
+    queue.submit(trace.step(5), step(1));
+    queue.call([trace, faulty] { trace.append(Stream(faulty), 6); }, step(2));
+    Queue(faulty).copy(trace.word(), kept, step(3));
+    queue.update(Words{1}, trace.word(), step(4));
+    start.signal(1);
+    turn.wait(5, patience);
+    EXPECT_EQ(download(kept), Trace::of({5, 6}));
+    EXPECT_EQ(download(trace.word()), Words{1});
+    queue.free(kept);
+    queue.synchronize(patience);
+  });
+}
+
+TEST_P(Injection, OpsAndPrograms) {
+  sweep_all("programs", [&](const Device& faulty) {
+    const Tensor x = Tensor::from_host(faulty, std::vector<float>{1, 2, 3, 4}, {2, 2});
+    const CompiledFunction square =
+        compile([](const std::vector<Tensor>& inputs) { return std::vector{matmul(inputs[0], inputs[0]) * 2 + 1}; });
+    EXPECT_THAT(square(square({x}))[0].to_vector<float>(), ::testing::ElementsAre(1753, 2521, 3721, 5353));
+  });
+}
+
+}  // namespace
+}  // namespace anymetal::testing
