@@ -12,8 +12,10 @@ LAYERS = re.findall(r"^\| `src/(\w+)/` \|", (ROOT / "docs/architecture.md").read
 def objection(file, header):
     """Both are relative to src/, except that public headers start with anymetal/."""
     layer, used = file.split("/")[0], header.split("/")[0]
+    if "/" not in header:
+        return None
     if layer == "anymetal":
-        return None if used == "anymetal" or "/" not in header else "a public header includes only its like"
+        return None if used == "anymetal" else "a public header includes only its like"
     if used not in LAYERS:
         return None
     if LAYERS.index(used) > LAYERS.index(layer):
