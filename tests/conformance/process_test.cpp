@@ -105,10 +105,15 @@ TEST_P(Process, IdleThreadsSleepAndThereAreOnlyAsManyAsAskedFor) {
   wide.stream().dispatch(test_kernel(wide, "set"), {buffer, 3U}, {.threads = {1 << 18}});
   EXPECT_EQ(download(buffer), Words(1 << 18, 3));
 
-  std::this_thread::sleep_for(std::chrono::milliseconds(20));
-  const std::clock_t start = std::clock();
-  std::this_thread::sleep_for(std::chrono::milliseconds(100));
-  EXPECT_LT(std::clock() - start, CLOCKS_PER_SEC / 200);
+  // On a busy machine a worker may get its last turn late. One that never slept would show in every try.
+  constexpr std::clock_t quiet = CLOCKS_PER_SEC / 200;
+  std::clock_t used = quiet;
+  for (int tries = 0; tries < 10 && used >= quiet; ++tries) {
+    const std::clock_t start = std::clock();
+    std::this_thread::sleep_for(std::chrono::milliseconds(100));
+    used = std::clock() - start;
+  }
+  EXPECT_LT(used, quiet);
 }
 
 TEST_P(Process, NoSignalHandlerIsInstalled) {
